@@ -9,13 +9,13 @@ use terrane_addr::AbsResourceInstance;
 use terrane_config::Config;
 use terrane_engine::Survey;
 
-use crate::board::is_declared;
+use crate::inventory::is_declared;
 use crate::scopes::{Scope, Within, scopes};
 
 pub(crate) type Block = (Scope, Scope);
 
 /// What decides whether a block may name a scope.
-pub(crate) struct Ground<'g> {
+pub(crate) struct BlockWriter<'g> {
     config: &'g Config,
     /// Says what is declared.
     survey: &'g Survey,
@@ -25,7 +25,7 @@ pub(crate) struct Ground<'g> {
     occupied: FxHashSet<Scope>,
 }
 
-impl<'g> Ground<'g> {
+impl<'g> BlockWriter<'g> {
     pub fn new(config: &'g Config, survey: &'g Survey, stored: &'g [AbsResourceInstance]) -> Self {
         let (mut members, mut occupied) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
         for address in stored {
@@ -37,7 +37,7 @@ impl<'g> Ground<'g> {
                 }
             }
         }
-        Ground { config, survey, members, occupied }
+        BlockWriter { config, survey, members, occupied }
     }
 
     /// Keeps blocks from filling the scopes of these addresses, which older blocks have yet to empty.
@@ -107,7 +107,7 @@ impl<'g> Ground<'g> {
 
     fn is_spoken_for(&self, address: &AbsResourceInstance) -> bool {
         let removals = self.config.walk().any(|config| !config.module.removed.is_empty());
-        removals || crate::board::find(self.survey, address).is_some_and(|it| it.is_spoken_for)
+        removals || crate::inventory::find(self.survey, address).is_some_and(|it| it.is_spoken_for)
     }
 
     pub fn is_declared(&self, scope: &Scope) -> bool {

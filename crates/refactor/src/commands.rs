@@ -5,26 +5,27 @@ use std::fmt::Write;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, InstanceKey, TERRAFORM_HOST};
 
+use crate::RootId;
 use crate::rearrange::{Rearrangement, Relocation};
 
-/// `folders` has the folder of each site.
+/// `folders` has the folder of each root.
 pub fn commands(plan: &Rearrangement, folders: &[String]) -> String {
     let is_terraform =
         plan.arrived.iter().flat_map(|state| state.providers()).any(|it| &*it.host == TERRAFORM_HOST);
     let engine = if is_terraform { "terraform" } else { "tofu" };
-    let inside = |site: usize| match folders[site].as_str() {
+    let inside = |root: RootId| match folders[root].as_str() {
         "." => engine.to_owned(),
         folder => format!("{engine} -chdir={}", quoted(folder)),
     };
     let mut script = String::new();
-    for (site, moves) in plan.within.iter().enumerate() {
+    for (root, moves) in RootId::enumerate(&plan.within) {
         for (from, to) in one_at_a_time(moves) {
-            let _ = writeln!(script, "{} state mv {} {}", inside(site), quoted(&from), quoted(&to));
+            let _ = writeln!(script, "{} state mv {} {}", inside(root), quoted(&from), quoted(&to));
         }
     }
     for (&(source, destination), moves) in &plan.between {
         let [from_file, to_file] =
-            [source, destination].map(|site| format!("\"$PWD\"/automove-{site}.tfstate"));
+            [source, destination].map(|RootId(root)| format!("\"$PWD\"/automove-{root}.tfstate"));
         let _ = writeln!(script, "{} state pull > {from_file}", inside(source));
         let _ = writeln!(script, "{} state pull > {to_file}", inside(destination));
         for (from, to) in moves {
@@ -38,10 +39,10 @@ pub fn commands(plan: &Rearrangement, folders: &[String]) -> String {
         let _ = writeln!(script, "{} state push {to_file} &&", inside(destination));
         let _ = writeln!(script, "{} state push {from_file} &&\nrm {from_file} {to_file}", inside(source));
     }
-    for (site, address) in
-        plan.duplicates.iter().enumerate().flat_map(|(site, all)| all.iter().map(move |it| (site, it)))
+    for (root, address) in
+        RootId::enumerate(&plan.duplicates).flat_map(|(root, all)| all.iter().map(move |it| (root, it)))
     {
-        let _ = writeln!(script, "{} state rm {}", inside(site), quoted(address));
+        let _ = writeln!(script, "{} state rm {}", inside(root), quoted(address));
     }
     script
 }

@@ -5,8 +5,10 @@ use terrane_diag::Diagnostics;
 use terrane_engine::{Context, Difference, Inputs, Summary};
 use terrane_state::State;
 
+use crate::RootId;
+
 /// One root module with its state.
-pub struct Site<'a> {
+pub struct RootModule<'a> {
     pub context: Context<'a>,
     pub state: &'a State,
     pub inputs: &'a Inputs,
@@ -14,10 +16,10 @@ pub struct Site<'a> {
     pub enter: &'a dyn Fn() -> Result<(), Diagnostics>,
 }
 
-/// An address in one of the sites.
+/// An address in one of the roots.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Location {
-    pub site: usize,
+    pub root: RootId,
     pub address: AbsResourceInstance,
 }
 
@@ -74,9 +76,9 @@ pub struct NearMiss {
     pub differences: Vec<Difference>,
 }
 
-/// What is to be done in one site.
+/// What is to be done in one root.
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct RootChanges {
     /// The text of the new `moved` blocks.
     pub blocks: String,
     pub block_count: usize,
@@ -92,8 +94,8 @@ pub struct Findings {
     pub moves: Vec<Move>,
     pub ambiguities: Vec<Ambiguity>,
     pub near_misses: Vec<NearMiss>,
-    /// By site.
-    pub outcomes: Vec<Outcome>,
+    /// By root.
+    pub roots: Vec<RootChanges>,
     pub warnings: Diagnostics,
 }
 

@@ -13,19 +13,20 @@ use terrane_provider::RemoteObject;
 use terrane_value::{Path, Str, Value};
 
 use crate::IgnoreRule;
-use crate::board::{Board, ObjectId, Slot, Unsettled};
 use crate::groups::grouped;
+use crate::ids::ObjectId;
 use crate::ignore::comparable;
 use crate::index::{Index, Term};
+use crate::inventory::{DeclaredInstance, Inventory, Unsettled};
 use crate::leaves::{dotted, for_each_leaf};
 
 /// How many different objects a provider is asked about for one configuration.
 const SHORTLIST: usize = 24;
 
 /// The sources and destinations of one resource type and provider configuration.
-pub(crate) struct Family<'s> {
+pub(crate) struct Candidates<'s> {
     pub sources: Vec<Vec<ObjectId>>,
-    pub destinations: Vec<Vec<Slot<'s>>>,
+    pub destinations: Vec<Vec<DeclaredInstance<'s>>>,
     pub fits: Vec<Fit>,
     pub misses: Vec<Miss>,
 }
@@ -51,7 +52,7 @@ pub(crate) enum Grade {
     /// Nothing is configured, so the two share only their type.
     Bare,
     /// An edit leaves too little in common to go by, unless referrers vouch for the pair.
-    Faint,
+    Weak,
 }
 
 pub(crate) struct Miss {
@@ -64,32 +65,36 @@ pub(crate) struct Miss {
 #[derive(Default)]
 struct Members<'s> {
     sources: Vec<ObjectId>,
-    destinations: Vec<Slot<'s>>,
+    destinations: Vec<DeclaredInstance<'s>>,
     staying: Vec<ObjectId>,
 }
 
-pub(crate) fn families<'s>(
-    board: &Board<'_, '_>,
+pub(crate) fn candidates_by_kind<'s>(
+    inventory: &Inventory<'_, '_>,
     unsettled: &Unsettled<'s>,
     rules: &[IgnoreRule],
-) -> Vec<Family<'s>> {
+) -> Vec<Candidates<'s>> {
     let mut all = IndexMap::<_, Members<'s>, FxBuildHasher>::default();
     for &source in &unsettled.sources {
-        all.entry(board.family(source)).or_default().sources.push(source);
+        all.entry(inventory.kind(source)).or_default().sources.push(source);
     }
-    for &slot in &unsettled.destinations {
-        all.get_mut(&slot.family(board)).into_iter().for_each(|members| members.destinations.push(slot));
+    for &instance in &unsettled.destinations {
+        all.get_mut(&instance.kind(inventory))
+            .into_iter()
+            .for_each(|members| members.destinations.push(instance));
     }
     for &object in &unsettled.staying {
-        all.get_mut(&board.family(object)).into_iter().for_each(|members| members.staying.push(object));
+        all.get_mut(&inventory.kind(object)).into_iter().for_each(|members| members.staying.push(object));
     }
     all.values()
-        .filter_map(|members| Judge::new(board, members, rules)?.family(members, &unsettled.doubtful))
+        .filter_map(|members| {
+            Comparer::new(inventory, members, rules)?.candidates(members, &unsettled.doubtful)
+        })
         .collect()
 }
 
-struct Judge<'j, 'b, 'a> {
-    board: &'j Board<'b, 'a>,
+struct Comparer<'j, 'b, 'a> {
+    inventory: &'j Inventory<'b, 'a>,
     rules: &'j [IgnoreRule],
     type_name: Name,
     /// The attributes and blocks that configuration decides.
@@ -109,11 +114,11 @@ struct Wanted {
     unknown: usize,
 }
 
-impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
-    fn new(board: &'j Board<'b, 'a>, members: &Members<'_>, rules: &'j [IgnoreRule]) -> Option<Self> {
+impl<'j, 'b, 'a> Comparer<'j, 'b, 'a> {
+    fn new(inventory: &'j Inventory<'b, 'a>, members: &Members<'_>, rules: &'j [IgnoreRule]) -> Option<Self> {
         let sample = members.destinations.first()?;
         let address = &sample.surveyed.change.address;
-        let schema = board.surveyors[sample.site].schema(&sample.surveyed.change)?;
+        let schema = inventory.surveyors[sample.root].schema(&sample.surveyed.change)?;
         let schema = &schema.block;
         let is_set = |name: &str| {
             members.destinations.iter().any(|it| {
@@ -125,8 +130,8 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
         let configurable =
             attributes.map(|(name, _)| name).chain(schema.block_types.keys()).cloned().collect();
         let type_name = address.resource.type_name.clone();
-        Some(Judge {
-            board,
+        Some(Comparer {
+            inventory,
             rules,
             type_name,
             configurable,
@@ -137,13 +142,17 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
     }
 
     fn projection(&self, object: ObjectId) -> Value {
-        let value = &self.board.objects[object].surveyed.change.before;
+        let value = &self.inventory.objects[object].surveyed.change.before;
         let fields =
             value.as_fields().into_iter().flatten().filter(|(name, _)| self.configurable.contains(*name));
         Value::object(fields.map(|(name, value)| (name.clone(), value.unmark_deep().0)))
     }
 
-    fn family<'s>(mut self, members: &Members<'s>, doubtful: &FxHashSet<ObjectId>) -> Option<Family<'s>> {
+    fn candidates<'s>(
+        mut self,
+        members: &Members<'s>,
+        doubtful: &FxHashSet<ObjectId>,
+    ) -> Option<Candidates<'s>> {
         let projections = members.sources.iter().map(|&it| (it, self.projection(it)));
         let classes = grouped(projections, |(object, value)| (value.clone(), doubtful.contains(object)));
         let staying = members.staying.iter().map(|&object| self.projection(object));
@@ -155,7 +164,7 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
         }
         self.sources =
             classes.into_iter().map(|class| class.into_iter().map(|(object, _)| object).collect()).collect();
-        let destinations = grouped(members.destinations.iter().copied(), |slot| self.class_of(*slot));
+        let destinations = grouped(members.destinations.iter().copied(), |instance| self.class_of(*instance));
         let (mut fits, mut misses, mut shortlists) = (Vec::new(), Vec::new(), FxHashMap::default());
         for (destination, class) in destinations.iter().enumerate() {
             let wanted = self.wanted(class[0].surveyed.config.as_ref()?);
@@ -177,23 +186,24 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
                     continue;
                 };
                 fits.extend(grade.map(|grade| Fit { source, destination, grade, shared }));
-                if grade.is_none_or(|grade| grade == Grade::Faint) {
+                if grade.is_none_or(|grade| grade == Grade::Weak) {
                     misses.push(Miss { source, destination, would_be_replaced, differences });
                 }
             }
         }
-        Some(Family { sources: self.sources, destinations, fits, misses })
+        Some(Candidates { sources: self.sources, destinations, fits, misses })
     }
 
     /// Equal configurations get equal answers, unless a block ignores changes.
-    fn class_of(&self, slot: Slot<'_>) -> impl std::hash::Hash + Eq + use<> {
-        let address = slot.surveyed.change.address.config();
-        let lifecycle = self.board.sites[slot.site].context.config.resource(&address).map(|it| &it.lifecycle);
+    fn class_of(&self, instance: DeclaredInstance<'_>) -> impl std::hash::Hash + Eq + use<> {
+        let address = instance.surveyed.change.address.config();
+        let lifecycle =
+            self.inventory.roots[instance.root].context.config.resource(&address).map(|it| &it.lifecycle);
         let is_plain = lifecycle
             .is_some_and(|it| matches!(&it.ignore_changes, IgnoreChanges::Paths(paths) if paths.is_empty()));
         (
-            slot.surveyed.config.as_ref().map(|config| config.unmark_deep().0),
-            (!is_plain).then_some((slot.site, address)),
+            instance.surveyed.config.as_ref().map(|config| config.unmark_deep().0),
+            (!is_plain).then_some((instance.root, address)),
         )
     }
 
@@ -259,9 +269,9 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
     }
 
     /// `None` if the provider refuses the question.
-    fn assess(&self, source: usize, slot: Slot<'_>, wanted: &Wanted) -> Option<Assessment> {
-        let object = self.board.remote(self.sources[source][0]);
-        let verdict = self.board.judge(slot, &object)?;
+    fn assess(&self, source: usize, instance: DeclaredInstance<'_>, wanted: &Wanted) -> Option<Assessment> {
+        let object = self.inventory.remote(self.sources[source][0]);
+        let verdict = self.inventory.judge(instance, &object)?;
         let mut edits = differences(&object.value, &verdict.planned);
         if verdict.action.is_replace() {
             edits.retain(|edit| verdict.replace_paths.iter().any(|path| overlap(path, &edit.path)));
@@ -290,9 +300,9 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
             (0, true) => Some(Grade::Identical),
             (0, false) => Some(Grade::Equivalent),
             _ if !self.is_distinctive(&shared)
-                || (telling.len() < differing && !self.any_forces(slot, &object, &telling)) =>
+                || (telling.len() < differing && !self.any_forces(instance, &object, &telling)) =>
             {
-                Some(Grade::Faint)
+                Some(Grade::Weak)
             }
             (_, true) => Some(Grade::Tolerated),
             (_, false) => Some(Grade::Edited),
@@ -308,13 +318,21 @@ impl<'j, 'b, 'a> Judge<'j, 'b, 'a> {
     }
 
     /// Whether a shared attribute is part of the object's identity: without it, it would be replaced.
-    fn any_forces(&self, slot: Slot<'_>, object: &RemoteObject, attributes: &[&String]) -> bool {
+    fn any_forces(
+        &self,
+        instance: DeclaredInstance<'_>,
+        object: &RemoteObject,
+        attributes: &[&String],
+    ) -> bool {
         let blank = |value: Value, name: &&String| {
             value.update_at(&Path::attr(name.as_str()), |it| Value::null(it.ty().clone()))
         };
         let without =
             RemoteObject { value: attributes.iter().fold(object.value.clone(), blank), ..object.clone() };
-        matches!(self.board.judge(slot, &without), Some(Verdict { action: Action::DeleteThenCreate, .. }))
+        matches!(
+            self.inventory.judge(instance, &without),
+            Some(Verdict { action: Action::DeleteThenCreate, .. })
+        )
     }
 }
 

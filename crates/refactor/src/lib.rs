@@ -4,38 +4,42 @@
 //! needs three things: a real plan that replaces nothing, something in common, and no rival. A missed move
 //! is a nuisance and a wrong one a disaster, so whatever stays in doubt is reported and left alone.
 //!
-//! [`discover`] surveys each [`Site`], matches in rounds until nothing changes, and proves the result by
+//! [`discover`] surveys each [`RootModule`], matches in rounds until nothing changes, and proves the result by
 //! planning with the text that is to be written. It stores nothing. [`rearrange`] gives the states after
 //! the moves that no block can express.
 //!
 //! Internal to terrane: this crate offers no public API.
 
 mod blocks;
-mod board;
 mod cache;
 mod commands;
+mod dependencies;
 mod findings;
 mod fits;
 mod groups;
 mod hint;
+mod ids;
 mod ignore;
 mod index;
+mod inventory;
 mod leaves;
 mod proof;
 mod rearrange;
 mod referrers;
+mod rivals;
 mod scopes;
 mod search;
-mod tangles;
 mod ties;
-mod web;
 
 use terrane_diag::Diagnostics;
 use terrane_engine::{Context, Surveyor};
 
 pub use commands::commands;
-pub use findings::{Ambiguity, Evidence, Findings, Location, Move, NearMiss, Obstacle, Outcome, Site};
+pub use findings::{
+    Ambiguity, Evidence, Findings, Location, Move, NearMiss, Obstacle, RootChanges, RootModule,
+};
 pub use hint::rename_hint;
+pub use ids::RootId;
 pub use ignore::IgnoreRule;
 pub use proof::Reload;
 pub use rearrange::{Rearrangement, rearrange};
@@ -46,29 +50,32 @@ pub struct Options<'a> {
     pub reload: &'a Reload<'a>,
 }
 
-pub fn discover(sites: &[Site<'_>], options: &Options<'_>) -> Result<Findings, Diagnostics> {
-    let providers: Vec<_> = sites.iter().map(|site| cache::remembering(site.context.providers)).collect();
-    let sites: Vec<Site<'_>> = (sites.iter().zip(&providers))
-        .map(|(site, providers)| Site { context: Context { providers, ..site.context.clone() }, ..*site })
+pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findings, Diagnostics> {
+    let providers: Vec<_> = roots.iter().map(|root| cache::remembering(root.context.providers)).collect();
+    let roots: Vec<RootModule<'_>> = (roots.iter().zip(&providers))
+        .map(|(root, providers)| RootModule {
+            context: Context { providers, ..root.context.clone() },
+            ..*root
+        })
         .collect();
     let (mut surveyors, mut first) = (Vec::new(), Vec::new());
-    for site in &sites {
-        (site.enter)()?;
-        let surveyor = Surveyor::new(&site.context, site.state, site.inputs)?;
-        let survey = surveyor.first_survey(site.state, options.refresh);
+    for root in &roots {
+        (root.enter)()?;
+        let surveyor = Surveyor::new(&root.context, root.state, root.inputs)?;
+        let survey = surveyor.first_survey(root.state, options.refresh);
         if !survey.move_faults.is_empty() {
-            return Err(with_mends(survey.move_faults));
+            return Err(with_advice(survey.move_faults));
         }
         surveyors.push(surveyor);
         first.push(survey);
     }
-    let board = board::Board::new(&sites, &surveyors, &first);
-    let conclusion = search::Search::new(&board, options.rules).run()?;
-    proof::prove(&board, conclusion, options.reload)
+    let inventory = inventory::Inventory::new(&roots, &surveyors, &first);
+    let conclusion = search::Search::new(&inventory, options.rules).run()?;
+    proof::prove(&inventory, conclusion, options.reload)
 }
 
 /// Old blocks that contradict the configuration stop every plan, so they stop the search too.
-fn with_mends(mut faults: Diagnostics) -> Diagnostics {
+fn with_advice(mut faults: Diagnostics) -> Diagnostics {
     for fault in faults.iter_mut() {
         fault.hint = Some(
             "If this block is out of date, as after a rename that was undone, remove it and run automove \

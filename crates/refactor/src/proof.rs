@@ -9,30 +9,34 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Action, Context, Survey, Surveyor, differences};
 use terrane_state::State;
 
-use crate::blocks::{Ground, text};
-use crate::board::{Board, ObjectId, find};
+use crate::blocks::{BlockWriter, text};
+use crate::ids::ObjectId;
+use crate::inventory::{Inventory, find};
 use crate::leaves::for_each_leaf;
 use crate::rearrange::rearrange;
 use crate::scopes::Scope;
 use crate::search::Conclusion;
-use crate::{Evidence, Findings, Location, Move, Obstacle, Outcome};
+use crate::{Evidence, Findings, Location, Move, Obstacle, RootChanges, RootId};
 
-/// Loads a site's configuration as it would be with this text added to it.
-pub type Reload<'a> = dyn Fn(usize, &str) -> Result<Config, Diagnostics> + 'a;
+/// Loads a root's configuration as it would be with this text added to it.
+pub type Reload<'a> = dyn Fn(RootId, &str) -> Result<Config, Diagnostics> + 'a;
 
 pub(crate) fn prove(
-    board: &Board<'_, '_>,
+    inventory: &Inventory<'_, '_>,
     conclusion: Conclusion,
     reload: &Reload<'_>,
 ) -> Result<Findings, Diagnostics> {
-    let last = conclusion.surveys.as_deref().unwrap_or(board.first);
+    let last = conclusion.surveys.as_deref().unwrap_or(inventory.first);
     let mut matches: Vec<_> = conclusion.matching.into_iter().collect();
     matches.sort_by_key(|(object, _)| *object);
     let objects: Vec<ObjectId> = matches.iter().map(|(object, _)| *object).collect();
-    let mut moves: Vec<Move> =
-        matches.into_iter().map(|(object, (to, evidence))| describe(board, object, to, evidence)).collect();
-    find_obstacles(board, last, &objects, &mut moves);
-    let refreshed: Vec<State> = (0..board.sites.len()).map(|site| refreshed_as_stored(board, site)).collect();
+    let mut moves: Vec<Move> = matches
+        .into_iter()
+        .map(|(object, (to, evidence))| describe(inventory, object, to, evidence))
+        .collect();
+    find_obstacles(inventory, last, &objects, &mut moves);
+    let refreshed: Vec<State> =
+        (0..inventory.roots.len()).map(RootId).map(|root| refreshed_as_stored(inventory, root)).collect();
     let on_state: Vec<&Move> = moves.iter().filter(|it| it.obstacle.is_some()).collect();
     let rearranged = rearrange(&refreshed.iter().collect::<Vec<_>>(), &on_state)?;
     let mut findings = Findings {
@@ -40,14 +44,15 @@ pub(crate) fn prove(
         near_misses: conclusion.near_misses,
         ..Findings::default()
     };
-    for (site, (state, displaced)) in rearranged.departed.iter().zip(rearranged.displaced).enumerate() {
-        let before = Some(&board.first[site]).filter(|it| it.is_complete).map(|it| it.summary);
-        let mut outcome = Outcome { displaced, before, after: before, ..Outcome::default() };
-        let proof = Proof { board, site, last: &last[site], state, reload };
-        let is_touched = moves.iter().any(|it| it.from.site == site || it.to.site == site);
-        let proved = is_touched.then(|| proof.run(&objects, &mut moves, &mut outcome)).transpose()?;
-        findings.warnings.extend(leftover_faults(proved.as_ref().unwrap_or(&last[site]), is_touched)?);
-        findings.outcomes.push(outcome);
+    for (root, (state, displaced)) in RootId::enumerate(rearranged.departed.iter().zip(rearranged.displaced))
+    {
+        let before = Some(&inventory.first[root]).filter(|it| it.is_complete).map(|it| it.summary);
+        let mut changes = RootChanges { displaced, before, after: before, ..RootChanges::default() };
+        let proof = Proof { inventory, root, last: &last[root], state, reload };
+        let is_touched = moves.iter().any(|it| it.from.root == root || it.to.root == root);
+        let proved = is_touched.then(|| proof.run(&objects, &mut moves, &mut changes)).transpose()?;
+        findings.warnings.extend(leftover_faults(proved.as_ref().unwrap_or(&last[root]), is_touched)?);
+        findings.roots.push(changes);
     }
     Ok(Findings { moves, ..findings })
 }
@@ -62,37 +67,37 @@ fn leftover_faults(survey: &Survey, has_moves: bool) -> Result<Diagnostics, Diag
     Ok(errors)
 }
 
-fn describe(board: &Board<'_, '_>, object: ObjectId, to: Location, evidence: Evidence) -> Move {
-    let object = &board.objects[object];
+fn describe(inventory: &Inventory<'_, '_>, object: ObjectId, to: Location, evidence: Evidence) -> Move {
+    let object = &inventory.objects[object];
     let stored_at = object.surveyed.change.moved_from.as_ref().unwrap_or(&object.home.address).clone();
     // A written block takes the place of the move that `count` implies.
-    let from = Location { site: object.home.site, address: object.written_address().clone() };
+    let from = Location { root: object.home.root, address: object.written_address().clone() };
     Move { from, to, stored_at, evidence, shared: Vec::new(), edits: Vec::new(), obstacle: None }
 }
 
-fn find_obstacles(board: &Board<'_, '_>, last: &[Survey], objects: &[ObjectId], moves: &mut [Move]) {
-    let grounds: Vec<_> = board
-        .sites
+fn find_obstacles(inventory: &Inventory<'_, '_>, last: &[Survey], objects: &[ObjectId], moves: &mut [Move]) {
+    let writers: Vec<_> = inventory
+        .roots
         .iter()
         .zip(last)
-        .map(|(site, survey)| Ground::new(site.context.config, survey, &[]))
+        .map(|(root, survey)| BlockWriter::new(root.context.config, survey, &[]))
         .collect();
     let leaving: FxHashSet<&ObjectId> = objects.iter().collect();
     let holding: FxHashSet<_> =
-        board.objects.iter().map(|it| (it.home.site, it.written_address().abs_resource())).collect();
+        inventory.objects.iter().map(|it| (it.home.root, it.written_address().abs_resource())).collect();
     for found in moves {
         let (from, to) = (&found.from.address, &found.to.address);
         // Without any key, a block would speak of the whole resource.
         let is_whole = from.key.is_none() && to.key.is_none();
         let named =
             if is_whole { Scope::Resource(from.abs_resource()) } else { Scope::Instance(from.clone()) };
-        let occupant = board.at_home.get(&found.to);
+        let occupant = inventory.at_home.get(&found.to);
         let is_occupied = occupant
-            .is_some_and(|it| !(leaving.contains(it) && board.objects[*it].surveyed.is_implied_move))
-            || (is_whole && holding.contains(&(found.to.site, to.abs_resource())));
-        found.obstacle = if found.from.site != found.to.site {
+            .is_some_and(|it| !(leaving.contains(it) && inventory.objects[*it].surveyed.is_implied_move))
+            || (is_whole && holding.contains(&(found.to.root, to.abs_resource())));
+        found.obstacle = if found.from.root != found.to.root {
             Some(Obstacle::OtherDirectory)
-        } else if grounds[found.from.site].is_declared(&named) {
+        } else if writers[found.from.root].is_declared(&named) {
             Some(Obstacle::SourceDeclared)
         } else {
             is_occupied.then_some(Obstacle::DestinationOccupied)
@@ -101,8 +106,8 @@ fn find_obstacles(board: &Board<'_, '_>, last: &[Survey], objects: &[ObjectId], 
 }
 
 /// The refreshed objects at the addresses where they are stored, so that the proof follows every block anew.
-fn refreshed_as_stored(board: &Board<'_, '_>, site: usize) -> State {
-    let (stored, first) = (board.sites[site].state, &board.first[site]);
+fn refreshed_as_stored(inventory: &Inventory<'_, '_>, root: RootId) -> State {
+    let (stored, first) = (inventory.roots[root].state, &inventory.first[root]);
     let mut state = first.state.clone();
     let moved = first.moved.iter().filter(|(to, _)| state.instance(to).is_some());
     let moved: Vec<_> = moved.map(|(to, from)| (to.clone(), from.clone())).collect();
@@ -116,8 +121,8 @@ fn refreshed_as_stored(board: &Board<'_, '_>, site: usize) -> State {
 }
 
 struct Proof<'p, 'b, 'a> {
-    board: &'p Board<'b, 'a>,
-    site: usize,
+    inventory: &'p Inventory<'b, 'a>,
+    root: RootId,
     last: &'p Survey,
     /// After the moves on the state.
     state: &'p State,
@@ -129,27 +134,27 @@ impl Proof<'_, '_, '_> {
         &self,
         objects: &[ObjectId],
         moves: &mut [Move],
-        outcome: &mut Outcome,
+        changes: &mut RootChanges,
     ) -> Result<Survey, Diagnostics> {
-        let site = &self.board.sites[self.site];
+        let root = &self.inventory.roots[self.root];
         let stored = self.addresses_before_new_blocks(moves);
-        let ground = Ground::new(site.context.config, self.last, &stored)
-            .avoiding(self.board.first[self.site].moved.values());
-        let written = moves.iter().filter(|it| it.obstacle.is_none() && it.from.site == self.site);
+        let writer = BlockWriter::new(root.context.config, self.last, &stored)
+            .avoiding(self.inventory.first[self.root].moved.values());
+        let written = moves.iter().filter(|it| it.obstacle.is_none() && it.from.root == self.root);
         let mut pairs: Vec<_> = written.map(|it| (&it.from.address, &it.to.address)).collect();
-        let mut survey = self.plan_with(&ground, &pairs, outcome)?;
+        let mut survey = self.plan_with(&writer, &pairs, changes)?;
         // A block that names a resource switches off the move that `count` implies for it.
         let stranded = self.stranded(objects, &survey);
         if !stranded.is_empty() {
             pairs.extend(stranded.iter().filter_map(|&it| {
-                let change = &self.board.objects[it].surveyed.change;
+                let change = &self.inventory.objects[it].surveyed.change;
                 Some((change.moved_from.as_ref()?, &change.address))
             }));
-            survey = self.plan_with(&ground, &pairs, outcome)?;
+            survey = self.plan_with(&writer, &pairs, changes)?;
         }
         if let Some(&object) = self.stranded(objects, &survey).first() {
             return Err(unproved(
-                &self.board.objects[object].home.address,
+                &self.inventory.objects[object].home.address,
                 "would not stay where it is",
                 &survey,
             ));
@@ -157,20 +162,20 @@ impl Proof<'_, '_, '_> {
         for (&object, found) in objects
             .iter()
             .zip(moves)
-            .filter(|(_, it)| it.to.site == self.site && it.evidence != Evidence::Resumed)
+            .filter(|(_, it)| it.to.root == self.root && it.evidence != Evidence::Resumed)
         {
             self.confirm(object, found, &survey)?;
         }
-        outcome.after = survey.is_complete.then_some(survey.summary);
+        changes.after = survey.is_complete.then_some(survey.summary);
         Ok(survey)
     }
 
     fn addresses_before_new_blocks(&self, moves: &[Move]) -> Vec<AbsResourceInstance> {
-        let first = &self.board.first[self.site];
+        let first = &self.inventory.first[self.root];
         let is_implied = |to: &AbsResourceInstance| find(first, to).is_some_and(|it| it.is_implied_move);
         let on_state: FxHashSet<_> = moves
             .iter()
-            .filter(|it| it.obstacle.is_some() && it.from.site == self.site)
+            .filter(|it| it.obstacle.is_some() && it.from.root == self.root)
             .map(|it| &it.stored_at)
             .collect();
         let followed: rustc_hash::FxHashMap<_, _> = first
@@ -184,7 +189,7 @@ impl Proof<'_, '_, '_> {
             .instances()
             .map(|(address, _)| followed.get(&address).map_or(address, |&to| to.clone()));
         // The refresh has dropped the data sources that are no longer declared, but a real plan still meets them.
-        let data = self.board.sites[self.site].state.instances().map(|(address, _)| address);
+        let data = self.inventory.roots[self.root].state.instances().map(|(address, _)| address);
         current
             .filter(|it| it.resource.is_managed())
             .chain(data.filter(|it| !it.resource.is_managed()))
@@ -193,26 +198,26 @@ impl Proof<'_, '_, '_> {
 
     fn plan_with(
         &self,
-        ground: &Ground<'_>,
+        writer: &BlockWriter<'_>,
         pairs: &[(&AbsResourceInstance, &AbsResourceInstance)],
-        outcome: &mut Outcome,
+        changes: &mut RootChanges,
     ) -> Result<Survey, Diagnostics> {
-        let site = &self.board.sites[self.site];
-        let blocks = ground.collapse(pairs);
-        (outcome.blocks, outcome.block_count) = (text(&blocks), blocks.len());
-        (site.enter)()?;
-        let config = (self.reload)(self.site, &outcome.blocks)?;
-        let context = Context { config: &config, ..site.context.clone() };
-        let survey = Surveyor::new(&context, self.state, site.inputs)?.first_survey(self.state, false);
-        if survey.move_faults.is_empty() { Ok(survey) } else { Err(crate::with_mends(survey.move_faults)) }
+        let root = &self.inventory.roots[self.root];
+        let blocks = writer.collapse(pairs);
+        (changes.blocks, changes.block_count) = (text(&blocks), blocks.len());
+        (root.enter)()?;
+        let config = (self.reload)(self.root, &changes.blocks)?;
+        let context = Context { config: &config, ..root.context.clone() };
+        let survey = Surveyor::new(&context, self.state, root.inputs)?.first_survey(self.state, false);
+        if survey.move_faults.is_empty() { Ok(survey) } else { Err(crate::with_advice(survey.move_faults)) }
     }
 
     /// The objects that were at a declared address, and have lost it although no move is about it.
     fn stranded(&self, moving: &[ObjectId], survey: &Survey) -> Vec<ObjectId> {
         let moving: FxHashSet<&ObjectId> = moving.iter().collect();
-        let objects = self.board.objects.iter().enumerate();
+        let objects = self.inventory.all();
         let settled = objects.filter(|(id, it)| {
-            it.home.site == self.site && it.surveyed.config.is_some() && !moving.contains(id)
+            it.home.root == self.root && it.surveyed.config.is_some() && !moving.contains(id)
         });
         let lost = settled.filter(|(_, it)| {
             find(survey, &it.home.address).is_some_and(|now| now.change.action == Action::Create)
@@ -222,7 +227,7 @@ impl Proof<'_, '_, '_> {
 
     /// The very object must have arrived, and must survive.
     fn confirm(&self, object: ObjectId, found: &mut Move, survey: &Survey) -> Result<(), Diagnostics> {
-        let expected = &self.board.objects[object].surveyed.change.before;
+        let expected = &self.inventory.objects[object].surveyed.change.before;
         let arrived = find(survey, &found.to.address).filter(|it| {
             matches!(it.change.action, Action::NoOp | Action::Update)
                 && differences(expected, &it.change.before).is_empty()

@@ -10,9 +10,10 @@ use terrane_engine::Survey;
 use terrane_value::{Path, Value};
 
 use crate::Location;
-use crate::board::{Board, ObjectId, Placement, Slot, declared, find};
 use crate::groups::grouped;
+use crate::ids::ObjectId;
 use crate::index::{Index, Term};
+use crate::inventory::{DeclaredInstance, Inventory, Placement, declared, find};
 use crate::leaves::for_each_leaf;
 
 /// Anything shorter counts only as a whole word.
@@ -34,15 +35,15 @@ struct Template {
 
 impl Tokens {
     /// What an object's configuration gave it does not single it out; what its provider made up does.
-    pub fn new(board: &Board<'_, '_>, objects: impl Iterator<Item = ObjectId>) -> Option<Tokens> {
+    pub fn new(inventory: &Inventory<'_, '_>, objects: impl Iterator<Item = ObjectId>) -> Option<Tokens> {
         let mut found = Vec::<(String, ObjectId, String, bool)>::new();
         let wanted: FxHashSet<ObjectId> = objects.collect();
-        let type_of = |object: &ObjectId| &board.objects[*object].home.address.resource.type_name;
+        let type_of = |object: &ObjectId| &inventory.objects[*object].home.address.resource.type_name;
         let types: FxHashSet<_> = wanted.iter().map(type_of).collect();
         // Nor does what others of its type have too, such as the account.
-        for object in (0..board.objects.len()).filter(|it| types.contains(type_of(it))) {
-            let surveyed = board.objects[object].surveyed;
-            let schema = board.surveyors[board.objects[object].home.site].schema(&surveyed.change);
+        for object in inventory.ids().filter(|it| types.contains(type_of(it))) {
+            let surveyed = inventory.objects[object].surveyed;
+            let schema = inventory.surveyors[inventory.objects[object].home.root].schema(&surveyed.change);
             let (mut computed, mut given) = (Vec::new(), FxHashSet::default());
             for_each_leaf(&surveyed.change.before, &mut |leaf| {
                 let attribute =
@@ -117,12 +118,12 @@ impl Template {
 
 /// One trial: `trial` put objects somewhere on top of `settled`, and `surveys` is what came of it.
 pub(crate) struct Trial<'t, 'b, 'a> {
-    pub board: &'t Board<'b, 'a>,
+    pub inventory: &'t Inventory<'b, 'a>,
     pub settled: &'t Placement,
     /// The surveys of `settled` alone.
     pub baseline: &'t [Survey],
     /// The objects that fit their own address there, or may once more is known.
-    pub rooted: &'t FxHashSet<ObjectId>,
+    pub staying: &'t FxHashSet<ObjectId>,
     pub trial: &'t Placement,
     pub surveys: &'t [Survey],
     pub tokens: &'t Tokens,
@@ -139,7 +140,7 @@ impl Trial<'_, '_, '_> {
             let mut wanted = declared.places();
             // What is there without the trial is a coincidence, and says nothing about where a twin stands.
             let before =
-                find(&self.baseline[location.site], &location.address).and_then(|it| it.config.as_ref());
+                find(&self.baseline[location.root], &location.address).and_then(|it| it.config.as_ref());
             let before = before.map(|config| self.tokens.template(config)).unwrap_or_default();
             for (place, _) in before.places() {
                 wanted.remove(&place);
@@ -161,13 +162,15 @@ impl Trial<'_, '_, '_> {
     }
 
     fn config_at(&self, location: &Location) -> Option<&Value> {
-        find(&self.surveys[location.site], &location.address)?.config.as_ref()
+        find(&self.surveys[location.root], &location.address)?.config.as_ref()
     }
 
     /// What is replaced whatever the twins do may be another object, and is no witness.
     fn may_stand(&self, object: ObjectId, at: &Location) -> bool {
-        let Some(surveyed) = find(&self.surveys[at.site], &at.address) else { return false };
-        let (Some(config), stored) = (&surveyed.config, &self.board.objects[object]) else { return false };
+        let Some(surveyed) = find(&self.surveys[at.root], &at.address) else { return false };
+        let (Some(config), stored) = (&surveyed.config, &self.inventory.objects[object]) else {
+            return false;
+        };
         let shape = |value: &Value| -> Vec<_> {
             self.tokens.template(value).leaves.into_iter().map(|(path, text, _)| (path, text)).collect()
         };
@@ -179,12 +182,14 @@ impl Trial<'_, '_, '_> {
         if surveyed.change.before == stored.surveyed.change.before {
             return surveyed.change.replace_paths.iter().all(differs_only_in_tokens);
         }
-        let verdict = self.board.judge(Slot { site: at.site, surveyed }, &self.board.remote(object));
+        let verdict = self
+            .inventory
+            .judge(DeclaredInstance { root: at.root, surveyed }, &self.inventory.remote(object));
         verdict.is_some_and(|it| it.replace_paths.iter().all(differs_only_in_tokens))
     }
 
     fn stored_template(&self, object: ObjectId) -> Template {
-        self.tokens.template(&self.board.objects[object].surveyed.change.before)
+        self.tokens.template(&self.inventory.objects[object].surveyed.change.before)
     }
 
     /// The objects whose address is known without the twins: they stay, are matched, or are unique once
@@ -193,10 +198,8 @@ impl Trial<'_, '_, '_> {
         let mut known: Vec<_> = self.settled.iter().map(|(&object, to)| (object, to.clone())).collect();
         let mut taken: FxHashSet<&Location> = self.settled.values().collect();
         let mut loose = Vec::new();
-        for (id, object) in
-            self.board.objects.iter().enumerate().filter(|(id, _)| !self.settled.contains_key(id))
-        {
-            if (self.rooted.contains(&id) || object.surveyed.is_spoken_for)
+        for (id, object) in self.inventory.all().filter(|(id, _)| !self.settled.contains_key(id)) {
+            if (self.staying.contains(&id) || object.surveyed.is_spoken_for)
                 && !self.trial.contains_key(&id)
                 && self.may_stand(id, &object.home)
                 && taken.insert(&object.home)
@@ -224,13 +227,14 @@ impl Trial<'_, '_, '_> {
         for (document, &object) in loose.iter().enumerate() {
             let template = self.stored_template(object);
             mentions.push(template.mentions().filter(|&it| it != object).collect::<Vec<_>>());
-            let type_name = &self.board.objects[object].home.address.resource.type_name;
+            let type_name = &self.inventory.objects[object].home.address.resource.type_name;
             terms_of(&mut index, type_name, template).into_iter().for_each(|term| index.add(document, term));
         }
-        let wanting = declared(self.surveys).filter_map(|slot| {
-            let location = slot.location();
-            let template =
-                self.tokens.template(slot.surveyed.config.as_ref().filter(|_| !taken.contains(&location))?);
+        let wanting = declared(self.surveys).filter_map(|instance| {
+            let location = instance.location();
+            let template = self
+                .tokens
+                .template(instance.surveyed.config.as_ref().filter(|_| !taken.contains(&location))?);
             let mentions = Some(template.mentions().collect::<Vec<_>>()).filter(|it| !it.is_empty())?;
             Some((terms_of(&mut index, &location.address.resource.type_name, template), mentions, location))
         });

@@ -7,31 +7,32 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance};
 use terrane_engine::Survey;
 
-use crate::board::{Board, ObjectId, declared};
+use crate::dependencies::DependencyGraph;
 use crate::fits::Grade;
 use crate::groups::{by_key, grouped};
+use crate::ids::{GroupId, ObjectId};
+use crate::inventory::{Inventory, declared};
+use crate::rivals::RivalGroup;
 use crate::scopes::{Scope, scopes};
-use crate::tangles::Tangle;
-use crate::web::Web;
-use crate::{Evidence, Location};
+use crate::{Evidence, Location, RootId};
 
 pub(crate) type Matching = FxHashMap<ObjectId, (Location, Evidence)>;
 
-pub(crate) struct Referee<'r, 'b, 'a, 's> {
-    board: &'r Board<'b, 'a>,
+pub(crate) struct TieBreaker<'r, 'b, 'a, 's> {
+    inventory: &'r Inventory<'b, 'a>,
     surveys: &'s [Survey],
-    tangles: &'r [Tangle<'s>],
+    groups: &'r [RivalGroup<'s>],
     pub matching: Matching,
     taken: FxHashSet<Location>,
-    /// The tangle and the class of each member.
-    sources: FxHashMap<ObjectId, (usize, usize)>,
-    destinations: FxHashMap<Location, (usize, usize)>,
+    /// The group and the class of each member.
+    sources: FxHashMap<ObjectId, (GroupId, usize)>,
+    destinations: FxHashMap<Location, (GroupId, usize)>,
 }
 
-/// What is still open of a tangle.
+/// The members of a group of rivals that are not matched yet.
 #[derive(Clone)]
-pub(crate) struct Open {
-    pub tangle: usize,
+pub(crate) struct Tie {
+    pub group: GroupId,
     pub sources: Vec<ObjectId>,
     pub destinations: Vec<Location>,
 }
@@ -43,49 +44,49 @@ fn unique_pairs<A, B, K: Hash + Eq>(
 ) -> Vec<(A, B)> {
     let left = left.into_iter().map(|(item, signature)| (signature, (Some(item), None)));
     let right = right.into_iter().map(|(item, signature)| (signature, (None, Some(item))));
-    let pairs = by_key(left.chain(right)).into_iter().filter_map(|group| match <[_; 2]>::try_from(group) {
+    let pairs = by_key(left.chain(right)).into_iter().filter_map(|alike| match <[_; 2]>::try_from(alike) {
         Ok([(Some(left), _), (_, Some(right))]) => Some((left, right)),
         _ => None,
     });
     pairs.collect()
 }
 
-impl<'r, 'b, 'a, 's> Referee<'r, 'b, 'a, 's> {
+impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
     /// Adds the pairs that have no rival to those that are known.
     pub fn new(
-        board: &'r Board<'b, 'a>,
+        inventory: &'r Inventory<'b, 'a>,
         surveys: &'s [Survey],
-        tangles: &'r [Tangle<'s>],
+        groups: &'r [RivalGroup<'s>],
         matching: Matching,
     ) -> Self {
         let (taken, sources, destinations) = Default::default();
-        let mut referee = Referee { board, surveys, tangles, matching, taken, sources, destinations };
-        for (id, tangle) in tangles.iter().enumerate() {
-            referee.sources.extend(tangle.sources.iter().map(|&(object, class)| (object, (id, class))));
-            referee
-                .destinations
-                .extend(tangle.destinations.iter().map(|(slot, class)| (slot.location(), (id, *class))));
-            if let ([(object, _)], [(slot, _)]) = (&tangle.sources[..], &tangle.destinations[..])
-                && tangle.grade < Grade::Bare
+        let mut breaker = TieBreaker { inventory, surveys, groups, matching, taken, sources, destinations };
+        for (id, group) in GroupId::enumerate(groups) {
+            breaker.sources.extend(group.sources.iter().map(|&(object, class)| (object, (id, class))));
+            breaker.destinations.extend(
+                group.destinations.iter().map(|(instance, class)| (instance.location(), (id, *class))),
+            );
+            if let ([(object, _)], [(instance, _)]) = (&group.sources[..], &group.destinations[..])
+                && group.grade < Grade::Bare
             {
-                referee.accept(*object, slot.location(), Evidence::Values);
+                breaker.accept(*object, instance.location(), Evidence::Values);
             }
         }
-        referee
+        breaker
     }
 
     fn fits(&self, object: ObjectId, to: &Location, evidence: Evidence) -> bool {
         // An object whose address is still declared may only be being replaced, whatever its twin is called.
-        let surveyed = self.board.objects[object].surveyed;
+        let surveyed = self.inventory.objects[object].surveyed;
         let is_by_name = matches!(evidence, Evidence::Module | Evidence::Name | Evidence::Keys);
         if is_by_name && surveyed.config.is_some() && !surveyed.is_implied_move {
             return false;
         }
         match (self.sources.get(&object), self.destinations.get(to)) {
-            (Some(&(tangle, source)), Some(&(other, destination))) => {
-                tangle == other
-                    && self.tangles[tangle].fitting.contains(&(source, destination))
-                    && (evidence == Evidence::Referrers || !self.is_faint(tangle))
+            (Some(&(group, source)), Some(&(other, destination))) => {
+                group == other
+                    && self.groups[group].fitting.contains(&(source, destination))
+                    && (evidence == Evidence::Referrers || !self.is_weak(group))
                     && *to != *self.home(object)
             }
             _ => false,
@@ -102,75 +103,79 @@ impl<'r, 'b, 'a, 's> Referee<'r, 'b, 'a, 's> {
     }
 
     fn home(&self, object: ObjectId) -> &'r Location {
-        &self.board.objects[object].home
+        &self.inventory.objects[object].home
     }
 
-    pub fn open(&self) -> Vec<Open> {
-        let all = self.tangles.iter().enumerate().filter_map(|(id, tangle)| {
+    pub fn ties(&self) -> Vec<Tie> {
+        let all = GroupId::enumerate(self.groups).filter_map(|(id, group)| {
             let sources: Vec<_> =
-                tangle.sources.iter().map(|it| it.0).filter(|it| !self.matching.contains_key(it)).collect();
+                group.sources.iter().map(|it| it.0).filter(|it| !self.matching.contains_key(it)).collect();
             sources.first()?;
             let destinations =
-                tangle.destinations.iter().map(|it| it.0.location()).filter(|it| !self.taken.contains(it));
-            Some(Open { tangle: id, sources, destinations: destinations.collect() })
+                group.destinations.iter().map(|it| it.0.location()).filter(|it| !self.taken.contains(it));
+            Some(Tie { group: id, sources, destinations: destinations.collect() })
         });
-        all.filter(|open| !open.destinations.is_empty()).collect()
+        all.filter(|tie| !tie.destinations.is_empty()).collect()
     }
 
-    pub fn is_bare(&self, open: &Open) -> bool {
-        self.tangles[open.tangle].grade == Grade::Bare
+    pub fn is_bare(&self, tie: &Tie) -> bool {
+        self.groups[tie.group].grade == Grade::Bare
     }
 
-    pub fn is_faint(&self, tangle: usize) -> bool {
-        self.tangles[tangle].grade == Grade::Faint
+    pub fn is_weak(&self, group: GroupId) -> bool {
+        self.groups[group].grade == Grade::Weak
     }
 
     /// A module whose whole content turns up under one other name, each member with its name and key.
     pub fn by_whole_modules(&mut self, decided: &Matching) {
-        if self.open().is_empty() {
+        if self.ties().is_empty() {
             return;
         }
-        let objects = self.board.objects.iter().enumerate();
-        let firm = |member: Option<&(usize, usize)>| member.map(|it| it.0).filter(|&it| !self.is_faint(it));
+        let objects = self.inventory.all();
+        let firm = |member: Option<&(GroupId, usize)>| member.map(|it| it.0).filter(|&it| !self.is_weak(it));
         let old = objects.map(|(id, object)| {
             let at = decided.get(&id).map_or(&object.home, |(to, _)| to);
-            (at.site, &at.address, firm(self.sources.get(&id)))
+            (at.root, &at.address, firm(self.sources.get(&id)))
         });
-        let new = declared(self.surveys).map(|slot| {
-            (slot.site, &slot.surveyed.change.address, firm(self.destinations.get(&slot.location())))
+        let new = declared(self.surveys).map(|instance| {
+            (
+                instance.root,
+                &instance.surveyed.change.address,
+                firm(self.destinations.get(&instance.location())),
+            )
         });
-        for ((site, from), (to_site, to)) in
+        for ((root, from), (to_root, to)) in
             unique_pairs(contents(old, Scope::is_module), contents(new, Scope::is_module))
         {
-            let tangles = || from.1.iter().filter_map(|(_, tangle)| Some(&self.tangles[(*tangle)?]));
+            let groups = || from.1.iter().filter_map(|(_, group)| Some(&self.groups[(*group)?]));
             // Names alone decide only where no twin is left over, and one name in common decides nothing.
-            let is_anchored = tangles().any(|it| (it.sources.len(), it.destinations.len()) == (1, 1));
+            let is_anchored = groups().any(|it| (it.sources.len(), it.destinations.len()) == (1, 1));
             if from.1.len() > 1
-                && (is_anchored || tangles().all(|it| it.sources.len() == it.destinations.len()))
+                && (is_anchored || groups().all(|it| it.sources.len() == it.destinations.len()))
             {
-                self.accept_scope((site, &from), (to_site, &to.0), Evidence::Module);
+                self.accept_scope((root, &from), (to_root, &to.0), Evidence::Module);
             }
         }
     }
 
     fn accept_scope(
         &mut self,
-        (site, (from, members)): (usize, &Contents<'_>),
-        (to_site, to): (usize, &Scope),
+        (root, (from, members)): (RootId, &Contents<'_>),
+        (to_root, to): (RootId, &Scope),
         evidence: Evidence,
     ) {
         for (within, _) in members {
             let object =
-                from.join(within).and_then(|address| self.board.object_at(Location { site, address }));
+                from.join(within).and_then(|address| self.inventory.object_at(Location { root, address }));
             if let (Some(object), Some(address)) = (object, to.join(within)) {
-                self.accept(object, Location { site: to_site, address }, evidence);
+                self.accept(object, Location { root: to_root, address }, evidence);
             }
         }
     }
 
-    /// The rules that come after the values in referrers, for the tangles that `may_decide` admits.
-    pub fn by_circumstance(&mut self, may_decide: impl Fn(&Open) -> bool) {
-        let rules: [fn(&mut Self, &[Open]); 5] = [
+    /// The rules that come after the values in referrers, for the groups that `may_decide` admits.
+    pub fn by_circumstance(&mut self, may_decide: impl Fn(&Tie) -> bool) {
+        let rules: [fn(&mut Self, &[Tie]); 5] = [
             Self::by_dependencies,
             Self::by_names,
             Self::by_whole_resources,
@@ -178,25 +183,25 @@ impl<'r, 'b, 'a, 's> Referee<'r, 'b, 'a, 's> {
             Self::by_elimination,
         ];
         for rule in rules {
-            let open: Vec<Open> = self.open().into_iter().filter(&may_decide).collect();
-            if open.is_empty() {
+            let ties: Vec<Tie> = self.ties().into_iter().filter(&may_decide).collect();
+            if ties.is_empty() {
                 return;
             }
-            rule(self, &open);
+            rule(self, &ties);
         }
     }
 
     fn by_signature<K: Hash + Eq>(
         &mut self,
-        open: &[Open],
+        ties: &[Tie],
         evidence: Evidence,
-        of_source: impl Fn(&Open, ObjectId) -> Vec<K>,
+        of_source: impl Fn(&Tie, ObjectId) -> Vec<K>,
         of_destination: impl Fn(&Location) -> Option<K>,
     ) {
-        for open in open {
+        for tie in ties {
             let sources =
-                open.sources.iter().flat_map(|&it| of_source(open, it).into_iter().map(move |key| (it, key)));
-            let destinations = open.destinations.iter().filter_map(|it| Some((it, of_destination(it)?)));
+                tie.sources.iter().flat_map(|&it| of_source(tie, it).into_iter().map(move |key| (it, key)));
+            let destinations = tie.destinations.iter().filter_map(|it| Some((it, of_destination(it)?)));
             for claims in grouped(unique_pairs(sources, destinations), |(object, _)| *object) {
                 if let [(object, to)] = claims[..] {
                     self.accept(object, to.clone(), evidence);
@@ -206,92 +211,91 @@ impl<'r, 'b, 'a, 's> Referee<'r, 'b, 'a, 's> {
     }
 
     /// The resources before and after a twin, as far as they are the same ones on both sides.
-    fn by_dependencies(&mut self, open: &[Open]) {
-        let web = Web::new(self.board, self.surveys, &self.matching, &self.sources);
-        let board = self.board;
-        let open: Vec<Open> = open.iter().filter(|it| web.speaks_of(board, it)).cloned().collect();
-        let of_source = |_: &Open, object| web.of_source(board, object).into_iter().collect();
-        self.by_signature(&open, Evidence::Dependencies, of_source, |to| web.of_destination(board, to));
+    fn by_dependencies(&mut self, ties: &[Tie]) {
+        let graph = DependencyGraph::new(self.inventory, self.surveys, &self.matching, &self.sources);
+        let inventory = self.inventory;
+        let ties: Vec<Tie> = ties.iter().filter(|it| graph.speaks_of(inventory, it)).cloned().collect();
+        let of_source = |_: &Tie, object| graph.of_source(inventory, object).into_iter().collect();
+        self.by_signature(&ties, Evidence::Dependencies, of_source, |to| graph.of_destination(inventory, to));
     }
 
     /// The same name in a module instance to which other objects have moved with their names.
-    fn by_names(&mut self, open: &[Open]) {
+    fn by_names(&mut self, ties: &[Tie]) {
         let mut went_to =
-            FxHashMap::<(usize, &ModuleInstance), FxHashSet<(usize, ModuleInstance)>>::default();
+            FxHashMap::<(RootId, &ModuleInstance), FxHashSet<(RootId, ModuleInstance)>>::default();
         for (&object, (to, _)) in &self.matching {
             let home = self.home(object);
             if home.address.resource == to.address.resource {
                 went_to
-                    .entry((home.site, &home.address.module))
+                    .entry((home.root, &home.address.module))
                     .or_default()
-                    .insert((to.site, to.address.module.clone()));
+                    .insert((to.root, to.address.module.clone()));
             }
         }
-        let board = self.board;
-        let of_source = |open: &Open, object: ObjectId| {
-            let Location { site, address } = &board.objects[object].home;
+        let inventory = self.inventory;
+        let of_source = |tie: &Tie, object: ObjectId| {
+            let Location { root, address } = &inventory.objects[object].home;
             // For a lone pair that has nothing else in common, the name alone will do.
-            let lone =
-                (open.sources.len() == 1 && open.destinations.len() == 1).then(|| &open.destinations[0]);
-            let lone = lone.map(|to| (to.site, to.address.module.clone()));
+            let lone = (tie.sources.len() == 1 && tie.destinations.len() == 1).then(|| &tie.destinations[0]);
+            let lone = lone.map(|to| (to.root, to.address.module.clone()));
             let modules: FxHashSet<_> =
-                went_to.get(&(*site, &address.module)).into_iter().flatten().cloned().chain(lone).collect();
-            let there = |(site, module)| Location {
-                site,
+                went_to.get(&(*root, &address.module)).into_iter().flatten().cloned().chain(lone).collect();
+            let there = |(root, module)| Location {
+                root,
                 address: address.resource.absolute(&module).instance(address.key.clone()),
             };
             modules.into_iter().map(there).collect()
         };
-        self.by_signature(open, Evidence::Name, of_source, |to| Some(to.clone()));
+        self.by_signature(ties, Evidence::Name, of_source, |to| Some(to.clone()));
     }
 
     /// A resource of twins that turns up under a new name with exactly the same keys, if no twin is left over.
-    fn by_whole_resources(&mut self, open: &[Open]) {
-        let board = self.board;
-        for open in open.iter().filter(|it| it.sources.len() == it.destinations.len()) {
-            let homes = open
+    fn by_whole_resources(&mut self, ties: &[Tie]) {
+        let inventory = self.inventory;
+        for tie in ties.iter().filter(|it| it.sources.len() == it.destinations.len()) {
+            let homes = ties
                 .sources
                 .iter()
-                .map(|&it| &board.objects[it])
-                .map(|it| (it.home.site, it.written_address(), Some(0)));
-            let targets = open.destinations.iter().map(|it| (it.site, &it.address, Some(0)));
+                .map(|&it| &inventory.objects[it])
+                .map(|it| (it.home.root, it.written_address(), Some(GroupId(0))));
+            let targets = tie.destinations.iter().map(|it| (it.root, &it.address, Some(GroupId(0))));
             // A twin that has kept the name of its resource is a rival, whatever its key.
-            let name = |(site, address, _): (usize, &AbsResourceInstance, _)| {
-                (site, Scope::Resource(address.abs_resource()))
+            let name = |(root, address, _): (RootId, &AbsResourceInstance, _)| {
+                (root, Scope::Resource(address.abs_resource()))
             };
             let old_names: FxHashSet<_> = homes.clone().map(name).collect();
             let new_names: FxHashSet<_> = targets.clone().map(name).collect();
             let is_resource = |scope: &Scope| matches!(scope, Scope::Resource(_));
-            for ((site, from), (to_site, to)) in
+            for ((root, from), (to_root, to)) in
                 unique_pairs(contents(homes, is_resource), contents(targets, is_resource))
             {
-                let is_new = !old_names.contains(&(to_site, to.0.clone()))
-                    && !new_names.contains(&(site, from.0.clone()));
-                if is_new && from.1.len() > 1 && !self.is_bare(open) {
-                    self.accept_scope((site, &from), (to_site, &to.0), Evidence::Keys);
+                let is_new = !old_names.contains(&(to_root, to.0.clone()))
+                    && !new_names.contains(&(root, from.0.clone()));
+                if is_new && from.1.len() > 1 && !self.is_bare(tie) {
+                    self.accept_scope((root, &from), (to_root, &to.0), Evidence::Keys);
                 }
             }
         }
     }
 
     /// A `for_each` key is a name that its author chose. An index is only a position.
-    fn by_keys(&mut self, open: &[Open]) {
+    fn by_keys(&mut self, ties: &[Tie]) {
         let key = |location: &Location| {
             matches!(location.address.key, InstanceKey::Str(_)).then(|| location.address.key.clone())
         };
-        let board = self.board;
+        let inventory = self.inventory;
         self.by_signature(
-            open,
+            ties,
             Evidence::Keys,
-            |_, object| key(&board.objects[object].home).into_iter().collect(),
+            |_, object| key(&inventory.objects[object].home).into_iter().collect(),
             key,
         );
     }
 
-    fn by_elimination(&mut self, open: &[Open]) {
-        for open in open {
-            if let ([object], [to]) = (&open.sources[..], &open.destinations[..])
-                && self.tangles[open.tangle].grade <= Grade::Equivalent
+    fn by_elimination(&mut self, ties: &[Tie]) {
+        for tie in ties {
+            if let ([object], [to]) = (&tie.sources[..], &tie.destinations[..])
+                && self.groups[tie.group].grade <= Grade::Equivalent
             {
                 self.accept(*object, to.clone(), Evidence::Elimination);
             }
@@ -300,24 +304,24 @@ impl<'r, 'b, 'a, 's> Referee<'r, 'b, 'a, 's> {
 }
 
 type Contents<'a> = (Scope, Fingerprint<'a>);
-type Fingerprint<'a> = Vec<(crate::scopes::Within<'a>, Option<usize>)>;
+type Fingerprint<'a> = Vec<(crate::scopes::Within<'a>, Option<GroupId>)>;
 
-/// Each chosen scope with its members, and what they and their tangles look like from inside it.
+/// Each chosen scope with its members, and what they and their groups look like from inside it.
 fn contents<'a>(
-    members: impl Iterator<Item = (usize, &'a AbsResourceInstance, Option<usize>)>,
+    members: impl Iterator<Item = (RootId, &'a AbsResourceInstance, Option<GroupId>)>,
     is_chosen: impl Fn(&Scope) -> bool,
-) -> Vec<((usize, Contents<'a>), Fingerprint<'a>)> {
-    let mut all = std::collections::BTreeMap::<(usize, Scope), Fingerprint<'a>>::new();
-    for (site, address, tangle) in members {
+) -> Vec<((RootId, Contents<'a>), Fingerprint<'a>)> {
+    let mut all = std::collections::BTreeMap::<(RootId, Scope), Fingerprint<'a>>::new();
+    for (root, address, group) in members {
         for (scope, within) in scopes(address).filter(|(scope, _)| is_chosen(scope)) {
-            all.entry((site, scope)).or_default().push((within, tangle));
+            all.entry((root, scope)).or_default().push((within, group));
         }
     }
-    let described = all.into_iter().filter(|(_, members)| members.iter().any(|(_, tangle)| tangle.is_some()));
+    let described = all.into_iter().filter(|(_, members)| members.iter().any(|(_, group)| group.is_some()));
     described
-        .map(|((site, scope), mut members)| {
+        .map(|((root, scope), mut members)| {
             members.sort();
-            ((site, (scope, members.clone())), members)
+            ((root, (scope, members.clone())), members)
         })
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 use terrane_engine::{Difference, Summary, attribute_name, brief};
-use terrane_refactor::{Evidence, Findings, Location, Move, NearMiss, Obstacle};
+use terrane_refactor::{Evidence, Findings, Location, Move, NearMiss, Obstacle, RootId};
 
 use crate::style::{counted, put};
 use crate::{Paint, Style};
@@ -11,22 +11,22 @@ pub const FORMAT_VERSION: &str = "1.0";
 
 pub struct Report<'a> {
     pub findings: &'a Findings,
-    /// By site.
+    /// By root.
     pub folders: &'a [String],
 }
 
 impl Report<'_> {
     fn name(&self, location: &Location) -> String {
-        format!("{}{}", self.prefix(location.site), location.address)
+        format!("{}{}", self.prefix(location.root), location.address)
     }
 
-    fn prefix(&self, site: usize) -> String {
-        if self.folders.len() > 1 { format!("{}: ", self.folders[site]) } else { String::new() }
+    fn prefix(&self, root: RootId) -> String {
+        if self.folders.len() > 1 { format!("{}: ", self.folders[root]) } else { String::new() }
     }
 
     /// The moves, what stays in doubt, and with `explain` the reasons.
     pub fn findings(&self, explain: bool, style: Style) -> String {
-        let Findings { moves, ambiguities, near_misses, outcomes, .. } = self.findings;
+        let Findings { moves, ambiguities, near_misses, roots, .. } = self.findings;
         let mut out = String::new();
         let (on_state, written): (Vec<&Move>, Vec<&Move>) =
             moves.iter().partition(|it| it.obstacle.is_some());
@@ -46,13 +46,13 @@ impl Report<'_> {
         if moves.is_empty() {
             put!(out, "{}\n\n", style.paint(Paint::Bold, "No moves found."));
         }
-        for (site, (old, kept)) in
-            outcomes.iter().enumerate().flat_map(|(site, it)| it.displaced.iter().map(move |it| (site, it)))
+        for (root, (old, kept)) in
+            RootId::enumerate(roots).flat_map(|(root, it)| it.displaced.iter().map(move |it| (root, it)))
         {
             put!(
                 out,
                 "{}The object at {old} makes way. It is kept as {kept}, so the next plan deletes it.\n\n",
-                self.prefix(site)
+                self.prefix(root)
             );
         }
         for ambiguity in ambiguities {
@@ -110,12 +110,12 @@ impl Report<'_> {
             Some(it) => format!("{} to add, {} to change, {} to destroy.", it.add, it.change, it.destroy),
             None => "cannot be planned to its end.".to_owned(),
         };
-        let lines = self.findings.outcomes.iter().enumerate().map(|(site, outcome)| {
-            let prefix = self.prefix(site);
+        let lines = RootId::enumerate(&self.findings.roots).map(|(root, changes)| {
+            let prefix = self.prefix(root);
             format!(
                 "{prefix}Plan before: {}\n{prefix}Plan after:  {}\n",
-                line(outcome.before),
-                line(outcome.after)
+                line(changes.before),
+                line(changes.after)
             )
         });
         lines.collect()
@@ -123,9 +123,9 @@ impl Report<'_> {
 
     /// `written` and `applied` say whether the blocks and the moves on the state were carried out.
     pub fn json(&self, written: bool, applied: bool) -> String {
-        let Findings { moves, ambiguities, near_misses, outcomes, .. } = self.findings;
+        let Findings { moves, ambiguities, near_misses, roots, .. } = self.findings;
         let place =
-            |it: &Location| json!({ "directory": self.folders[it.site], "address": it.address.to_string() });
+            |it: &Location| json!({ "directory": self.folders[it.root], "address": it.address.to_string() });
         let places = |all: &[Location]| all.iter().map(place).collect::<Json>();
         let summary = |it: Option<Summary>| {
             it.map(|it| json!({ "add": it.add, "change": it.change, "remove": it.destroy }))
@@ -146,7 +146,7 @@ impl Report<'_> {
             let reason = if it.would_be_replaced { "would_be_replaced" } else { "too_little_in_common" };
             json!({ "from": place(&it.from), "to": place(&it.to), "reason": reason, "differences": differences(&it.differences) })
         });
-        let directories = outcomes.iter().zip(self.folders).map(|(it, folder)| {
+        let directories = roots.iter().zip(self.folders).map(|(it, folder)| {
             let displaced = it
                 .displaced
                 .iter()

@@ -9,10 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Survey, differences};
 
-use crate::board::{Board, ObjectId, Placement, Unsettled};
-use crate::fits::{Family, Grade, families};
-use crate::tangles::{Tangle, tangles};
-use crate::ties::{Matching, Open, Referee};
+use crate::fits::{Candidates, Grade, candidates_by_kind};
+use crate::ids::ObjectId;
+use crate::inventory::{Inventory, Placement, Unsettled};
+use crate::rivals::{RivalGroup, rival_groups};
+use crate::ties::{Matching, Tie, TieBreaker};
 use crate::{Ambiguity, Evidence, IgnoreRule, Location, NearMiss};
 use objections::Dispute;
 
@@ -20,7 +21,7 @@ use objections::Dispute;
 const MOST_RETRACTIONS: usize = 3;
 
 pub(crate) struct Search<'s, 'b, 'a> {
-    board: &'s Board<'b, 'a>,
+    inventory: &'s Inventory<'b, 'a>,
     rules: &'s [IgnoreRule],
     /// Where referrers put twins.
     pins: Placement,
@@ -46,7 +47,7 @@ pub(crate) struct Conclusion {
 /// What one round makes of some surveys.
 struct Round {
     matching: Matching,
-    open: Vec<Open>,
+    ties: Vec<Tie>,
     ambiguities: Vec<Ambiguity>,
     near_misses: Vec<NearMiss>,
     /// Everything is matched exactly, so another round could find nothing.
@@ -58,9 +59,9 @@ pub(crate) fn placement(matching: &Matching) -> Placement {
 }
 
 impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
-    pub fn new(board: &'s Board<'b, 'a>, rules: &'s [IgnoreRule]) -> Self {
+    pub fn new(inventory: &'s Inventory<'b, 'a>, rules: &'s [IgnoreRule]) -> Self {
         Search {
-            board,
+            inventory,
             rules,
             pins: Placement::default(),
             probed: FxHashSet::default(),
@@ -75,29 +76,29 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
         let (mut surveys, mut placed) = (None::<Vec<Survey>>, Placement::default());
         loop {
             self.check_interrupt()?;
-            let current = surveys.as_deref().unwrap_or(self.board.first);
+            let current = surveys.as_deref().unwrap_or(self.inventory.first);
             let round = self.round(current, &placed);
             let next = placement(&round.matching);
-            let unasked: Vec<&Open> = round
-                .open
+            let unasked: Vec<&Tie> = round
+                .ties
                 .iter()
-                .filter(|open| {
+                .filter(|tie| {
                     placed.len() > self.witnesses
-                        || open.destinations.iter().any(|it| !self.probed.contains(it))
+                        || tie.destinations.iter().any(|it| !self.probed.contains(it))
                 })
                 .collect();
             if next != placed && !round.is_final {
                 for (&object, _) in placed.iter().filter(|(object, to)| next.get(object) != Some(to)) {
                     *self.retractions.entry(object).or_default() += 1;
                 }
-                (surveys, placed) = (Some(self.board.survey(&next)?), next);
+                (surveys, placed) = (Some(self.inventory.survey(&next)?), next);
             } else if !unasked.is_empty() {
                 self.ask_referrers(&unasked, &placed, current)?;
             } else if round.is_final
                 || !(self.hear_objections(&placed, current)? || self.decide(&round.matching))
             {
                 let Round { matching, mut ambiguities, near_misses, .. } = round;
-                ambiguities.extend(self.disputes.iter().map(|it| it.ambiguity(self.board)));
+                ambiguities.extend(self.disputes.iter().map(|it| it.ambiguity(self.inventory)));
                 return Ok(Conclusion { matching, ambiguities, near_misses, surveys });
             }
         }
@@ -113,10 +114,10 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
 
     /// What is still to be matched. Objects whose move is final count as bystanders.
     fn undecided<'u>(&self, surveys: &'u [Survey], placed: &Placement) -> Unsettled<'u> {
-        let mut unsettled = self.board.unsettled(surveys, placed);
+        let mut unsettled = self.inventory.unsettled(surveys, placed);
         if !self.decided.is_empty() {
             let taken: FxHashSet<&Location> = self.decided.values().map(|(to, _)| to).collect();
-            unsettled.destinations.retain(|slot| !taken.contains(&slot.location()));
+            unsettled.destinations.retain(|instance| !taken.contains(&instance.location()));
             let decided = unsettled.sources.extract_if(.., |object| self.decided.contains_key(object));
             unsettled.staying.extend(decided);
         }
@@ -124,7 +125,7 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
     }
 
     fn check_interrupt(&self) -> Result<(), Diagnostic> {
-        match self.board.sites.iter().any(|site| site.context.interrupt.is_requested()) {
+        match self.inventory.roots.iter().any(|root| root.context.interrupt.is_requested()) {
             true => Err(Diagnostic::error("Interrupted", "Nothing was changed.")),
             false => Ok(()),
         }
@@ -133,23 +134,23 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
     fn round(&self, surveys: &[Survey], placed: &Placement) -> Round {
         let mut unsettled = self.undecided(surveys, placed);
         let resumed = self.take_duplicates(&mut unsettled);
-        let families = families(self.board, &unsettled, self.rules);
-        let tangles: Vec<Tangle<'_>> = families.iter().flat_map(tangles).collect();
-        let mut referee = Referee::new(self.board, surveys, &tangles, self.decided.clone());
-        referee.by_whole_modules(&self.decided);
-        self.pins.iter().for_each(|(&object, to)| referee.accept(object, to.clone(), Evidence::Referrers));
-        referee.by_circumstance(|open| open.destinations.iter().all(|it| self.probed.contains(it)));
-        let open = referee.open();
-        let (strangers, rivals): (Vec<&Open>, Vec<&Open>) = open
+        let kinds = candidates_by_kind(self.inventory, &unsettled, self.rules);
+        let groups: Vec<RivalGroup<'_>> = kinds.iter().flat_map(rival_groups).collect();
+        let mut breaker = TieBreaker::new(self.inventory, surveys, &groups, self.decided.clone());
+        breaker.by_whole_modules(&self.decided);
+        self.pins.iter().for_each(|(&object, to)| breaker.accept(object, to.clone(), Evidence::Referrers));
+        breaker.by_circumstance(|tie| tie.destinations.iter().all(|it| self.probed.contains(it)));
+        let ties = breaker.ties();
+        let (strangers, rivals): (Vec<&Tie>, Vec<&Tie>) = ties
             .iter()
-            .filter(|it| !referee.is_faint(it.tangle))
-            .partition(|it| referee.is_bare(it) && it.sources.len() == 1 && it.destinations.len() == 1);
-        let home = |object: &ObjectId| self.board.objects[*object].home.clone();
+            .filter(|it| !breaker.is_weak(it.group))
+            .partition(|it| breaker.is_bare(it) && it.sources.len() == 1 && it.destinations.len() == 1);
+        let home = |object: &ObjectId| self.inventory.objects[*object].home.clone();
         let ambiguities = rivals
             .iter()
             .map(|it| Ambiguity { from: it.sources.iter().map(home).collect(), to: it.destinations.clone() });
         let ambiguities = ambiguities.collect();
-        let mut matching = referee.matching;
+        let mut matching = breaker.matching;
         matching
             .retain(|object, _| self.retractions.get(object).is_none_or(|&count| count < MOST_RETRACTIONS));
         let disputed: FxHashSet<&Location> = self.disputes.iter().flat_map(|it| &it.destinations).collect();
@@ -157,7 +158,7 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
         for object in self.disputes.iter().flat_map(|it| &it.sources) {
             matching.remove(object);
         }
-        let mut near_misses = self.near_misses(&families, &matching);
+        let mut near_misses = self.near_misses(&kinds, &matching);
         near_misses.extend(strangers.iter().map(|it| NearMiss {
             from: home(&it.sources[0]),
             to: it.destinations[0].clone(),
@@ -167,28 +168,30 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
         let is_final = !unsettled.has_pending
             && self.decided.is_empty()
             && [unsettled.sources.len(), unsettled.destinations.len()] == [matching.len(); 2]
-            && tangles.iter().all(|tangle| matches!(tangle.grade, Grade::Identical | Grade::Bare))
+            && groups.iter().all(|group| matches!(group.grade, Grade::Identical | Grade::Bare))
             && surveys.iter().all(|survey| survey.is_complete)
-            && unsettled.destinations.iter().all(|it| !self.board.at_home.contains_key(&it.location()));
+            && unsettled.destinations.iter().all(|it| !self.inventory.at_home.contains_key(&it.location()));
         matching.extend(resumed);
-        Round { matching, open, ambiguities, near_misses, is_final }
+        Round { matching, ties, ambiguities, near_misses, is_final }
     }
 
     /// An object that is also in another state, and fits there, is what a move between them left behind.
     fn take_duplicates(&self, unsettled: &mut Unsettled<'_>) -> Matching {
-        let board = self.board;
+        let inventory = self.inventory;
         let mut resumed = Matching::default();
-        if board.sites.len() == 1 {
+        if inventory.roots.len() == 1 {
             return resumed;
         }
-        let identity = |id: ObjectId| Some((board.family(id), board.stored(id)?.id()?));
+        let identity = |id: ObjectId| Some((inventory.kind(id), inventory.stored(id)?.id()?));
         let settled: FxHashMap<_, ObjectId> =
             unsettled.staying.iter().filter_map(|&id| Some((identity(id)?, id))).collect();
         unsettled.sources.retain(|&source| {
-            let left = &board.objects[source];
-            let arrived =
-                identity(source).and_then(|it| settled.get(&it)).map(|&id| &board.objects[id]).filter(|it| {
-                    it.home.site != left.home.site
+            let left = &inventory.objects[source];
+            let arrived = identity(source)
+                .and_then(|it| settled.get(&it))
+                .map(|&id| &inventory.objects[id])
+                .filter(|it| {
+                    it.home.root != left.home.root
                         && differences(&it.surveyed.change.before, &left.surveyed.change.before).is_empty()
                 });
             resumed.extend(arrived.map(|it| (source, (it.home.clone(), Evidence::Resumed))));
@@ -197,23 +200,24 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
         resumed
     }
 
-    fn near_misses(&self, families: &[Family<'_>], matching: &Matching) -> Vec<NearMiss> {
+    fn near_misses(&self, kinds: &[Candidates<'_>], matching: &Matching) -> Vec<NearMiss> {
         /// More than this for one address is noise.
         const MOST: usize = 3;
         let taken: FxHashSet<&Location> = matching.values().map(|(to, _)| to).collect();
         let mut all = Vec::new();
-        for family in families {
-            for misses in family.misses.chunk_by(|a, b| a.destination == b.destination) {
-                let slots = family.destinations[misses[0].destination].iter();
-                let Some(to) = slots.map(|slot| slot.location()).find(|it| !taken.contains(it)) else {
+        for candidates in kinds {
+            for misses in candidates.misses.chunk_by(|a, b| a.destination == b.destination) {
+                let instances = candidates.destinations[misses[0].destination].iter();
+                let Some(to) = instances.map(|instance| instance.location()).find(|it| !taken.contains(it))
+                else {
                     continue;
                 };
                 let mut nearest: Vec<_> = misses.iter().collect();
                 nearest.sort_by_key(|miss| miss.differences.len());
                 let described = nearest.into_iter().filter_map(|miss| {
-                    let free = family.sources[miss.source].iter().filter(|it| !matching.contains_key(it));
+                    let free = candidates.sources[miss.source].iter().filter(|it| !matching.contains_key(it));
                     let from =
-                        free.map(|&it| &self.board.objects[it].home).find(|home| **home != to)?.clone();
+                        free.map(|&it| &self.inventory.objects[it].home).find(|home| **home != to)?.clone();
                     Some(NearMiss {
                         from,
                         to: to.clone(),

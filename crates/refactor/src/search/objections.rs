@@ -10,9 +10,10 @@ use terrane_engine::Survey;
 
 use super::Search;
 use super::trials::Contest;
-use crate::board::{Board, ObjectId, Placement, Slot, Unsettled, find};
-use crate::fits::families;
+use crate::fits::candidates_by_kind;
 use crate::groups::{by_key, grouped};
+use crate::ids::ObjectId;
+use crate::inventory::{DeclaredInstance, Inventory, Placement, Unsettled, find};
 use crate::referrers::Tokens;
 use crate::{Ambiguity, Location};
 
@@ -26,8 +27,8 @@ pub(super) struct Dispute {
 }
 
 impl Dispute {
-    pub fn ambiguity(&self, board: &Board<'_, '_>) -> Ambiguity {
-        let from = self.sources.iter().map(|&it| board.objects[it].home.clone()).collect();
+    pub fn ambiguity(&self, inventory: &Inventory<'_, '_>) -> Ambiguity {
+        let from = self.sources.iter().map(|&it| inventory.objects[it].home.clone()).collect();
         Ambiguity { from, to: self.destinations.clone() }
     }
 }
@@ -69,7 +70,7 @@ impl Search<'_, '_, '_> {
         let mut settled = placed.clone();
         settled.retain(|object, to| !tried.contains(object) && !asked.contains(to));
         let mut votes: Vec<_> =
-            self.votes(&contests, &settled, &self.board.survey(&settled)?)?.into_iter().collect();
+            self.votes(&contests, &settled, &self.inventory.survey(&settled)?)?.into_iter().collect();
         votes.retain(|(object, to)| {
             deserted.contains(object) && asked.contains(to) && placed.get(object) != Some(to)
         });
@@ -88,17 +89,17 @@ impl Search<'_, '_, '_> {
     }
 
     fn standing(&self, objects: &[ObjectId], placed: &Placement, surveys: &[Survey]) -> Standing {
-        let (board, mut standing) = (self.board, Standing::default());
+        let (inventory, mut standing) = (self.inventory, Standing::default());
         let objects = self.depended_on(objects.iter().copied());
         if objects.is_empty() {
             return standing;
         }
-        let Some(tokens) = Tokens::new(board, objects.into_iter()) else { return standing };
-        for (referrer, object) in board.objects.iter().enumerate() {
+        let Some(tokens) = Tokens::new(inventory, objects.into_iter()) else { return standing };
+        for (referrer, object) in inventory.all() {
             let mut mentioned = tokens.mentioned(&object.surveyed.change.before);
             mentioned.remove(&referrer);
             let at = placed.get(&referrer).unwrap_or(&object.home);
-            let config = find(&surveys[at.site], &at.address).and_then(|it| it.config.as_ref());
+            let config = find(&surveys[at.root], &at.address).and_then(|it| it.config.as_ref());
             if let Some(config) = config.filter(|_| !mentioned.is_empty()) {
                 standing.confirmed.extend(mentioned.intersection(&tokens.mentioned(config)));
             }
@@ -116,26 +117,32 @@ impl Search<'_, '_, '_> {
         holders: &FxHashMap<&Location, ObjectId>,
     ) -> Vec<(Vec<ObjectId>, Vec<Location>)> {
         let mut all = Vec::new();
-        for family in families(self.board, unsettled, self.rules) {
-            for fits in grouped(&family.fits, |fit| fit.source) {
-                let sources = &family.sources[fits[0].source];
+        for candidates in candidates_by_kind(self.inventory, unsettled, self.rules) {
+            for fits in grouped(&candidates.fits, |fit| fit.source) {
+                let sources = &candidates.sources[fits[0].source];
                 let chosen: FxHashSet<&Location> = sources.iter().filter_map(|it| placed.get(it)).collect();
-                let slots = fits.iter().flat_map(|fit| &family.destinations[fit.destination]);
+                let instances = fits.iter().flat_map(|fit| &candidates.destinations[fit.destination]);
                 let overturns =
                     |to: &Location| !chosen.contains(to) && (!chosen.is_empty() || holders.contains_key(to));
-                all.push((sources.clone(), slots.map(Slot::location).filter(overturns).collect::<Vec<_>>()));
+                all.push((
+                    sources.clone(),
+                    instances.map(DeclaredInstance::location).filter(overturns).collect::<Vec<_>>(),
+                ));
             }
         }
         // An edit may have left no value in common.
         let matched = unsettled.sources.iter().copied().filter(|object| placed.contains_key(object));
-        for mut kin in grouped(matched, |&object| self.board.family(object)) {
-            let family = self.board.family(kin[0]);
-            kin.truncate(MOST_STRANGERS);
-            let vacant = unsettled.destinations.iter().filter(|slot| slot.family(self.board) == family);
-            let offers = vacant.filter(|slot| !holders.contains_key(&slot.location())).filter_map(|&slot| {
-                let object = *kin.iter().find(|&&object| self.survives(object, slot))?;
-                Some((object, (object, slot.location())))
-            });
+        for mut alike in grouped(matched, |&object| self.inventory.kind(object)) {
+            let kind = self.inventory.kind(alike[0]);
+            alike.truncate(MOST_STRANGERS);
+            let vacant =
+                unsettled.destinations.iter().filter(|instance| instance.kind(self.inventory) == kind);
+            let offers = vacant.filter(|instance| !holders.contains_key(&instance.location())).filter_map(
+                |&instance| {
+                    let object = *alike.iter().find(|&&object| self.survives(object, instance))?;
+                    Some((object, (object, instance.location())))
+                },
+            );
             all.extend(
                 by_key(offers)
                     .into_iter()
@@ -147,13 +154,16 @@ impl Search<'_, '_, '_> {
     }
 
     fn can_stand(&self, object: ObjectId, to: &Location, surveys: &[Survey]) -> bool {
-        let slot = find(&surveys[to.site], &to.address).map(|surveyed| Slot { site: to.site, surveyed });
-        slot.is_some_and(|slot| {
-            slot.family(self.board) == self.board.family(object) && self.survives(object, slot)
+        let instance =
+            find(&surveys[to.root], &to.address).map(|surveyed| DeclaredInstance { root: to.root, surveyed });
+        instance.is_some_and(|instance| {
+            instance.kind(self.inventory) == self.inventory.kind(object) && self.survives(object, instance)
         })
     }
 
-    fn survives(&self, object: ObjectId, slot: Slot<'_>) -> bool {
-        self.board.judge(slot, &self.board.remote(object)).is_some_and(|it| !it.action.is_replace())
+    fn survives(&self, object: ObjectId, instance: DeclaredInstance<'_>) -> bool {
+        self.inventory
+            .judge(instance, &self.inventory.remote(object))
+            .is_some_and(|it| !it.action.is_replace())
     }
 }

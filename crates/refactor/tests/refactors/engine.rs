@@ -9,7 +9,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, Inputs, Interrupt, Plan, PlanOptions, ProvisionerRun, Provisioners, Silent};
 use terrane_lang::FunctionContext;
 use terrane_provider::{Builtin, Factories, RemoteStates};
-use terrane_refactor::{Findings, Options, Site};
+use terrane_refactor::{Findings, Options, RootModule};
 use terrane_state::{Operation, Sink, State, Update};
 use terrane_value::schema::Block;
 use terrane_value::{Str, Value};
@@ -34,9 +34,9 @@ pub fn create(files: &Snapshot) -> Result<State, Diagnostics> {
 
 pub fn discover(files: &Snapshot, state: &State) -> Result<Findings, Diagnostics> {
     let config = load(files)?;
-    let site = Site { context: context(&config), state, inputs: &Inputs::new(), enter: &|| Ok(()) };
+    let root = RootModule { context: context(&config), state, inputs: &Inputs::new(), enter: &|| Ok(()) };
     let reload = |_, blocks: &str| load(&with_blocks(files, blocks));
-    terrane_refactor::discover(&[site], &Options { rules: &[], refresh: true, reload: &reload })
+    terrane_refactor::discover(&[root], &Options { rules: &[], refresh: true, reload: &reload })
 }
 
 fn load(mut files: &Snapshot) -> Result<Config, Diagnostics> {

@@ -99,7 +99,7 @@ impl Tally {
 /// With the moves made, an ordinary plan must keep each moved object and forget none, and a second search
 /// must find nothing.
 fn aftermath(files: &Snapshot, state: &State, findings: &Findings) -> Result<Vec<String>, Diagnostics> {
-    let files = engine::with_blocks(files, &findings.outcomes[0].blocks);
+    let files = engine::with_blocks(files, &findings.roots[0].blocks);
     let rearranged = rearrange(&[state], &findings.state_moves().collect::<Vec<_>>())?.departed.remove(0);
     let plan = engine::plan(&files, &rearranged)?;
     let id_at = |state: &State, address| state.object(address, None).and_then(|object| object.id());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use terrane_diag::Diagnostics;
 use terrane_engine::Context;
-use terrane_refactor::{Findings, IgnoreRule, Options, Site, commands, discover, rearrange};
+use terrane_refactor::{Findings, IgnoreRule, Options, RootId, RootModule, commands, discover, rearrange};
 use terrane_view::Paint;
 use terrane_view::automove::Report;
 
@@ -102,10 +102,10 @@ fn search(args: &Args, folders: &[Folder<'_>]) -> Result<Findings, Diagnostics> 
     let entrances: Vec<_> = folders.iter().map(|folder| move || folder.enter()).collect();
     let sites = folders.iter().zip(&entrances).map(|(folder, enter)| {
         let context = Context { parallelism, ..folder.context()? };
-        Ok(Site { context, state: folder.state(), inputs: &folder.inputs, enter })
+        Ok(RootModule { context, state: folder.state(), inputs: &folder.inputs, enter })
     });
     let sites = sites.collect::<Result<Vec<_>, Diagnostics>>()?;
-    let reload = |site: usize, blocks: &str| folders[site].config_with(blocks);
+    let reload = |root: RootId, blocks: &str| folders[root].config_with(blocks);
     discover(&sites, &Options { rules: &args.ignore, refresh: args.refresh, reload: &reload })
 }
 
@@ -139,7 +139,7 @@ fn carry_out(
         }
         tell("The state has been changed.");
     }
-    for (folder, outcome) in folders.iter().zip(&findings.outcomes).filter(|(_, it)| it.block_count > 0) {
+    for (folder, outcome) in folders.iter().zip(&findings.roots).filter(|(_, it)| it.block_count > 0) {
         let blocks = if outcome.block_count == 1 {
             "1 moved block".into()
         } else {

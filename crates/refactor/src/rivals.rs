@@ -2,14 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::board::{ObjectId, Slot};
-use crate::fits::{Family, Fit, Grade};
+use crate::fits::{Candidates, Fit, Grade};
 use crate::groups::grouped;
+use crate::ids::ObjectId;
+use crate::inventory::DeclaredInstance;
 
 /// Sources and destinations that are connected by fits. Each comes with its class.
-pub(crate) struct Tangle<'s> {
+pub(crate) struct RivalGroup<'s> {
     pub sources: Vec<(ObjectId, usize)>,
-    pub destinations: Vec<(Slot<'s>, usize)>,
+    pub destinations: Vec<(DeclaredInstance<'s>, usize)>,
     /// Pairs of classes.
     pub fitting: FxHashSet<(usize, usize)>,
     /// That of its worst fit.
@@ -18,15 +19,15 @@ pub(crate) struct Tangle<'s> {
 
 /// Better fits go first, and use up their members whether or not they can be told apart. A side that has more
 /// members than the other is not used up, since whichever is left over is a rival in the worse fits.
-pub(crate) fn tangles<'s>(family: &Family<'s>) -> Vec<Tangle<'s>> {
-    let (mut fits, faint): (Vec<&Fit>, Vec<&Fit>) =
-        family.fits.iter().partition(|it| it.grade != Grade::Faint);
+pub(crate) fn rival_groups<'s>(candidates: &Candidates<'s>) -> Vec<RivalGroup<'s>> {
+    let (mut fits, weak): (Vec<&Fit>, Vec<&Fit>) =
+        candidates.fits.iter().partition(|it| it.grade != Grade::Weak);
     fits.sort_by_key(|fit| fit.grade);
     let (mut used, mut kept) = (Classes::default(), Vec::new());
     for equals in fits.chunk_by(|a, b| a.grade == b.grade) {
         kept.extend(undominated(used.free(equals)));
-        for fits in connected(family, kept.clone()) {
-            let Tangle { sources, destinations, .. } = tangle(family, &fits);
+        for fits in connected(candidates, kept.clone()) {
+            let RivalGroup { sources, destinations, .. } = rival_group(candidates, &fits);
             if sources.len() <= destinations.len() {
                 used.sources.extend(fits.iter().map(|fit| fit.source));
             }
@@ -35,11 +36,11 @@ pub(crate) fn tangles<'s>(family: &Family<'s>) -> Vec<Tangle<'s>> {
             }
         }
     }
-    // Faint fits take only what no other has a claim on, and so form tangles of their own.
+    // Weak fits take only what no other has a claim on, and so form groups of their own.
     used.sources.extend(kept.iter().map(|fit| fit.source));
     used.destinations.extend(kept.iter().map(|fit| fit.destination));
-    kept.extend(used.free(&faint));
-    connected(family, kept).iter().map(|fits| tangle(family, fits)).collect()
+    kept.extend(used.free(&weak));
+    connected(candidates, kept).iter().map(|fits| rival_group(candidates, fits)).collect()
 }
 
 #[derive(Default)]
@@ -79,10 +80,10 @@ fn undominated(fits: Vec<&Fit>) -> Vec<&Fit> {
     fits.into_iter().filter(|fit| !beaten.contains(&(fit.source, fit.destination))).collect()
 }
 
-fn connected<'f>(family: &Family<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f Fit>> {
-    let offset = family.sources.len();
-    let mut parents: Vec<usize> = (0..offset + family.destinations.len()).collect();
-    fn root(parents: &mut [usize], mut member: usize) -> usize {
+fn connected<'f>(candidates: &Candidates<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f Fit>> {
+    let offset = candidates.sources.len();
+    let mut parents: Vec<usize> = (0..offset + candidates.destinations.len()).collect();
+    fn leader(parents: &mut [usize], mut member: usize) -> usize {
         while parents[member] != member {
             parents[member] = parents[parents[member]];
             member = parents[member];
@@ -91,20 +92,20 @@ fn connected<'f>(family: &Family<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f Fit>> {
     }
     for fit in &fits {
         let (source, destination) =
-            (root(&mut parents, fit.source), root(&mut parents, offset + fit.destination));
+            (leader(&mut parents, fit.source), leader(&mut parents, offset + fit.destination));
         parents[destination] = source;
     }
-    grouped(fits, |fit| root(&mut parents, fit.source))
+    grouped(fits, |fit| leader(&mut parents, fit.source))
 }
 
-fn tangle<'s>(family: &Family<'s>, fits: &[&Fit]) -> Tangle<'s> {
+fn rival_group<'s>(candidates: &Candidates<'s>, fits: &[&Fit]) -> RivalGroup<'s> {
     fn members<T: Copy>(all: &[Vec<T>], classes: impl Iterator<Item = usize>) -> Vec<(T, usize)> {
         let classes: std::collections::BTreeSet<usize> = classes.collect();
         classes.into_iter().flat_map(|class| all[class].iter().map(move |&member| (member, class))).collect()
     }
-    Tangle {
-        sources: members(&family.sources, fits.iter().map(|fit| fit.source)),
-        destinations: members(&family.destinations, fits.iter().map(|fit| fit.destination)),
+    RivalGroup {
+        sources: members(&candidates.sources, fits.iter().map(|fit| fit.source)),
+        destinations: members(&candidates.destinations, fits.iter().map(|fit| fit.destination)),
         fitting: fits.iter().map(|fit| (fit.source, fit.destination)).collect(),
         grade: fits.iter().map(|fit| fit.grade).fold(Grade::Identical, Grade::max),
     }

@@ -8,21 +8,19 @@ use terrane_provider::RemoteObject;
 use terrane_state::State;
 use terrane_value::Value;
 
-use crate::{Location, Site};
-
-/// A position in [`Board::objects`].
-pub(crate) type ObjectId = usize;
+use crate::ids::ObjectId;
+use crate::{Location, RootId, RootModule};
 
 /// Where objects are taken to be.
 pub(crate) type Placement = FxHashMap<ObjectId, Location>;
 
-/// A resource type and a provider configuration. Objects move only within their family.
-pub(crate) type FamilyKey = (Name, ProviderInstance, Option<Value>);
+/// A resource type and a provider configuration. Objects move only within their kind.
+pub(crate) type ResourceKind = (Name, ProviderInstance, Option<Value>);
 
-pub(crate) struct Board<'b, 'a> {
-    pub sites: &'b [Site<'a>],
+pub(crate) struct Inventory<'b, 'a> {
+    pub roots: &'b [RootModule<'a>],
     pub surveyors: &'b [Surveyor<'a>],
-    /// By site, before any move of ours.
+    /// By root, before any move of ours.
     pub first: &'b [Survey],
     /// In the order of their homes.
     pub objects: Vec<Object<'b>>,
@@ -37,16 +35,16 @@ pub(crate) struct Object<'b> {
 
 /// A declared instance, as the latest survey saw it.
 #[derive(Clone, Copy)]
-pub(crate) struct Slot<'s> {
-    pub site: usize,
+pub(crate) struct DeclaredInstance<'s> {
+    pub root: RootId,
     pub surveyed: &'s Surveyed,
 }
 
-/// The objects and the slots that are not right for each other as they stand.
+/// The objects and the instances that are not right for each other as they stand.
 #[derive(Default)]
 pub(crate) struct Unsettled<'s> {
     pub sources: Vec<ObjectId>,
-    pub destinations: Vec<Slot<'s>>,
+    pub destinations: Vec<DeclaredInstance<'s>>,
     /// The sources that are replaced only because of an unknown. Nothing but an exact fit moves one.
     pub doubtful: FxHashSet<ObjectId>,
     /// Objects that fit their own address.
@@ -63,13 +61,13 @@ impl Object<'_> {
     }
 }
 
-impl Slot<'_> {
+impl DeclaredInstance<'_> {
     pub fn location(&self) -> Location {
-        Location { site: self.site, address: self.surveyed.change.address.clone() }
+        Location { root: self.root, address: self.surveyed.change.address.clone() }
     }
 
-    pub fn family(&self, board: &Board<'_, '_>) -> FamilyKey {
-        board.family_of(self.site, self.surveyed)
+    pub fn kind(&self, inventory: &Inventory<'_, '_>) -> ResourceKind {
+        inventory.kind_of(self.root, self.surveyed)
     }
 }
 
@@ -77,31 +75,38 @@ pub(crate) fn find<'s>(survey: &'s Survey, address: &AbsResourceInstance) -> Opt
     Some(&survey.instances[survey.instances.binary_search_by(|it| it.change.address.cmp(address)).ok()?])
 }
 
-/// Every declared instance of every site.
-pub(crate) fn declared(surveys: &[Survey]) -> impl Iterator<Item = Slot<'_>> {
-    let all = surveys
-        .iter()
-        .enumerate()
-        .flat_map(|(site, survey)| survey.instances.iter().map(move |surveyed| Slot { site, surveyed }));
-    all.filter(|slot| slot.surveyed.config.is_some())
+/// Every declared instance of every root.
+pub(crate) fn declared(surveys: &[Survey]) -> impl Iterator<Item = DeclaredInstance<'_>> {
+    let all = RootId::enumerate(surveys).flat_map(|(root, survey)| {
+        survey.instances.iter().map(move |surveyed| DeclaredInstance { root, surveyed })
+    });
+    all.filter(|instance| instance.surveyed.config.is_some())
 }
 
 pub(crate) fn is_declared(survey: &Survey, address: &AbsResourceInstance) -> bool {
     find(survey, address).is_some_and(|it| it.config.is_some())
 }
 
-impl<'b, 'a> Board<'b, 'a> {
-    pub fn new(sites: &'b [Site<'a>], surveyors: &'b [Surveyor<'a>], first: &'b [Survey]) -> Self {
-        let objects: Vec<_> = (first.iter().enumerate())
-            .flat_map(|(site, survey)| survey.instances.iter().map(move |surveyed| (site, surveyed)))
+impl<'b, 'a> Inventory<'b, 'a> {
+    pub fn new(roots: &'b [RootModule<'a>], surveyors: &'b [Surveyor<'a>], first: &'b [Survey]) -> Self {
+        let objects: Vec<_> = RootId::enumerate(first)
+            .flat_map(|(root, survey)| survey.instances.iter().map(move |surveyed| (root, surveyed)))
             .filter(|(_, it)| !it.change.before.is_null() && it.change.importing.is_none())
-            .map(|(site, surveyed)| Object {
-                home: Location { site, address: surveyed.change.address.clone() },
+            .map(|(root, surveyed)| Object {
+                home: Location { root, address: surveyed.change.address.clone() },
                 surveyed,
             })
             .collect();
-        let at_home = objects.iter().enumerate().map(|(id, object)| (object.home.clone(), id)).collect();
-        Board { sites, surveyors, first, objects, at_home }
+        let at_home = ObjectId::enumerate(&objects).map(|(id, object)| (object.home.clone(), id)).collect();
+        Inventory { roots, surveyors, first, objects, at_home }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (ObjectId, &Object<'b>)> {
+        ObjectId::enumerate(&self.objects)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> + use<> {
+        (0..self.objects.len()).map(ObjectId)
     }
 
     /// The object that is at an address, or was until `count` was added or removed.
@@ -113,22 +118,22 @@ impl<'b, 'a> Board<'b, 'a> {
         self.at_home.get(&location).copied()
     }
 
-    pub fn family(&self, object: ObjectId) -> FamilyKey {
-        self.family_of(self.objects[object].home.site, self.objects[object].surveyed)
+    pub fn kind(&self, object: ObjectId) -> ResourceKind {
+        self.kind_of(self.objects[object].home.root, self.objects[object].surveyed)
     }
 
     /// Objects move between folders only where their providers are configured alike.
-    fn family_of(&self, site: usize, surveyed: &Surveyed) -> FamilyKey {
+    fn kind_of(&self, root: RootId, surveyed: &Surveyed) -> ResourceKind {
         let (type_name, provider) = (&surveyed.change.address.resource.type_name, &surveyed.change.provider);
         let settings =
-            (self.sites.len() > 1).then(|| self.surveyors[site].provider_settings(provider)).flatten();
+            (self.roots.len() > 1).then(|| self.surveyors[root].provider_settings(provider)).flatten();
         let config = AbsProviderConfig::canonical(&provider.config);
         (type_name.clone(), config.instance(provider.key.clone()), settings)
     }
 
     pub fn stored(&self, object: ObjectId) -> Option<&'b terrane_state::Object> {
         let home = &self.objects[object].home;
-        self.first[home.site].state.object(&home.address, None).map(|stored| &**stored)
+        self.first[home.root].state.object(&home.address, None).map(|stored| &**stored)
     }
 
     pub fn remote(&self, object: ObjectId) -> RemoteObject {
@@ -137,8 +142,8 @@ impl<'b, 'a> Board<'b, 'a> {
         RemoteObject { value: change.before.clone(), private, identity: change.before_identity.clone() }
     }
 
-    pub fn judge(&self, slot: Slot<'_>, object: &RemoteObject) -> Option<Verdict> {
-        self.surveyors[slot.site].judge(slot.surveyed, object)
+    pub fn judge(&self, instance: DeclaredInstance<'_>, object: &RemoteObject) -> Option<Verdict> {
+        self.surveyors[instance.root].judge(instance.surveyed, object)
     }
 
     /// What the plans would be with the objects placed so.
@@ -147,11 +152,11 @@ impl<'b, 'a> Board<'b, 'a> {
         let lifted: Vec<_> = (placement.iter())
             .filter_map(|(&object, to)| {
                 let home = &self.objects[object].home;
-                Some((to, states[home.site].remove_instance(&home.address)?))
+                Some((to, states[home.root].remove_instance(&home.address)?))
             })
             .collect();
         for (to, instance) in lifted {
-            let state = &mut states[to.site];
+            let state = &mut states[to.root];
             if let Some(displaced) = state.remove_instance(&to.address) {
                 state.insert_instance(
                     &parking_place(&to.address, |it| state.instance(it).is_some()),
@@ -160,33 +165,33 @@ impl<'b, 'a> Board<'b, 'a> {
             }
             state.insert_instance(&to.address, instance);
         }
-        let surveys = states.into_iter().zip(self.sites.iter().zip(self.surveyors));
-        surveys.map(|(state, (site, surveyor))| (site.enter)().map(|()| surveyor.survey(state))).collect()
+        let surveys = states.into_iter().zip(self.roots.iter().zip(self.surveyors));
+        surveys.map(|(state, (root, surveyor))| (root.enter)().map(|()| surveyor.survey(state))).collect()
     }
 
     /// Judges each object at its own address, with the configuration that `surveys` found under `placement`.
     pub fn unsettled<'s>(&self, surveys: &'s [Survey], placement: &Placement) -> Unsettled<'s> {
         let filled: FxHashSet<&Location> = placement.values().collect();
         let mut unsettled = Unsettled::default();
-        for (id, object) in self.objects.iter().enumerate() {
-            let now = find(&surveys[object.home.site], &object.home.address);
+        for (id, object) in self.all() {
+            let now = find(&surveys[object.home.root], &object.home.address);
             let is_disturbed = placement.contains_key(&id) || filled.contains(&object.home);
-            match now.map(|surveyed| Slot { site: object.home.site, surveyed }) {
+            match now.map(|surveyed| DeclaredInstance { root: object.home.root, surveyed }) {
                 _ if object.surveyed.is_spoken_for => {
                     let is_kept = matches!(object.surveyed.change.action, Action::NoOp | Action::Update);
                     unsettled.staying.extend(is_kept.then_some(id));
                 }
-                Some(slot) if slot.surveyed.config.is_some() => {
-                    self.judge_at_home(id, slot, is_disturbed, &mut unsettled)
+                Some(instance) if instance.surveyed.config.is_some() => {
+                    self.judge_at_home(id, instance, is_disturbed, &mut unsettled)
                 }
-                Some(slot) if slot.surveyed.is_undecided => unsettled.has_pending = true,
+                Some(instance) if instance.surveyed.is_undecided => unsettled.has_pending = true,
                 None if !is_disturbed => unsettled.has_pending = true,
                 _ => unsettled.sources.push(id),
             }
         }
-        unsettled.destinations.extend(declared(surveys).filter(|slot| {
-            let change = &slot.surveyed.change;
-            change.importing.is_none() && self.first[slot.site].state.instance(&change.address).is_none()
+        unsettled.destinations.extend(declared(surveys).filter(|instance| {
+            let change = &instance.surveyed.change;
+            change.importing.is_none() && self.first[instance.root].state.instance(&change.address).is_none()
         }));
         unsettled
     }
@@ -194,13 +199,13 @@ impl<'b, 'a> Board<'b, 'a> {
     fn judge_at_home<'s>(
         &self,
         id: ObjectId,
-        slot: Slot<'s>,
+        instance: DeclaredInstance<'s>,
         is_disturbed: bool,
         unsettled: &mut Unsettled<'s>,
     ) {
-        let change = &slot.surveyed.change;
+        let change = &instance.surveyed.change;
         let verdict = if is_disturbed {
-            self.judge(slot, &self.remote(id))
+            self.judge(instance, &self.remote(id))
         } else {
             Some(Verdict {
                 action: change.action,
@@ -212,10 +217,14 @@ impl<'b, 'a> Board<'b, 'a> {
         match verdict {
             Some(Verdict { action: Action::NoOp | Action::Update, .. }) => unsettled.staying.push(id),
             Some(verdict)
-                if slot.surveyed.config.as_ref().is_some_and(|it| surely_differs(before, it, &verdict)) =>
+                if instance
+                    .surveyed
+                    .config
+                    .as_ref()
+                    .is_some_and(|it| surely_differs(before, it, &verdict)) =>
             {
                 unsettled.sources.push(id);
-                unsettled.destinations.push(slot);
+                unsettled.destinations.push(instance);
             }
             // It may fit after all. But in a shift or a swap the unknown can wait for this very move.
             Some(_) => {
