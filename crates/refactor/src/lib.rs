@@ -1,12 +1,29 @@
 //! Move discovery: finding out which stored objects the configuration now declares under other addresses.
 //!
-//! A plan without changes does not prove that a move was meant, since any password fits any other. A move
-//! needs three things: a real plan that replaces nothing, something in common, and no rival. A missed move
-//! is a nuisance and a wrong one a disaster, so whatever stays in doubt is reported and left alone.
+//! A plan that replaces nothing proves that a move is *possible*, and not that it was *meant*: any password
+//! fits any other. A missed move is a nuisance and a wrong one a disaster, so whatever stays in doubt is
+//! reported and left alone.
 //!
-//! [`discover`] surveys each [`RootModule`], matches in rounds until nothing changes, and proves the result by
-//! planning with the text that is to be written. It stores nothing. [`rearrange`] gives the states after
-//! the moves that no block can express.
+//! | word | meaning |
+//! | --- | --- |
+//! | survey | A plan that carries on where an ordinary one fails, and keeps each instance's configuration. |
+//! | source | A stored object that the plan would destroy or replace. |
+//! | destination | A declared instance that the plan would give a new object. |
+//! | bystander | An object that stays where it is. |
+//! | fit | A source that the provider would keep at a destination. |
+//! | twins | Sources, or destinations, with the same values. They form a class and cost one question. |
+//! | referrer | An object that holds a value which a provider made up for another, such as its id. |
+//! | placement | Where sources are taken to be. A survey of a placement knows the values that follow from it. |
+//!
+//! [`discover`] works in four steps, and stores nothing:
+//!
+//! 1. `inventory` surveys each [`RootModule`], and lists the sources and destinations.
+//! 2. `fits` asks the providers which could stand where, and `rivals` groups those that compete.
+//! 3. `search` matches in rounds, since each match makes more values known. `ties` and `referrers` tell
+//!    twins apart.
+//! 4. `proof` says the moves in the fewest `blocks`, and plans with exactly that text.
+//!
+//! [`rearrange`] gives the states after the moves that no block can express.
 //!
 //! Internal to terrane: this crate offers no public API.
 

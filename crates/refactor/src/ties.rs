@@ -253,7 +253,7 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
     fn by_whole_resources(&mut self, ties: &[Tie]) {
         let inventory = self.inventory;
         for tie in ties.iter().filter(|it| it.sources.len() == it.destinations.len()) {
-            let homes = ties
+            let homes = tie
                 .sources
                 .iter()
                 .map(|&it| &inventory.objects[it])
