@@ -11,6 +11,7 @@ use terrane_engine::Survey;
 
 use crate::inventory::is_declared;
 use crate::scopes::{Scope, Within, scopes};
+use crate::written::WrittenMoves;
 
 pub(crate) type Block = (Scope, Scope);
 
@@ -21,23 +22,24 @@ pub(crate) struct BlockWriter<'g> {
     survey: &'g Survey,
     /// The objects in each scope, where the new blocks would find them.
     members: FxHashMap<Scope, Vec<Within<'g>>>,
-    /// The scopes that hold anything, a data source included. A move cannot merge into one.
+    /// The results of data sources in each scope. They travel with their module, and are in the way like objects.
+    readings: FxHashMap<Scope, Vec<Within<'g>>>,
+    /// Further scopes that a move cannot merge into.
     occupied: FxHashSet<Scope>,
+    pub written: WrittenMoves,
 }
 
 impl<'g> BlockWriter<'g> {
     pub fn new(config: &'g Config, survey: &'g Survey, stored: &'g [AbsResourceInstance]) -> Self {
-        let (mut members, mut occupied) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
+        let (mut members, mut readings) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::default());
         for address in stored {
+            let contents = if address.resource.is_managed() { &mut members } else { &mut readings };
             for (scope, within) in scopes(address).filter(|(scope, _)| !matches!(scope, Scope::Instance(_))) {
-                if address.resource.is_managed() {
-                    members.entry(scope).or_default().push(within);
-                } else {
-                    occupied.insert(scope);
-                }
+                contents.entry(scope).or_default().push(within);
             }
         }
-        BlockWriter { config, survey, members, occupied }
+        let (occupied, written) = (FxHashSet::default(), WrittenMoves::new(config));
+        BlockWriter { config, survey, members, readings, occupied, written }
     }
 
     /// Keeps blocks from filling the scopes of these addresses, which older blocks have yet to empty.
@@ -52,8 +54,15 @@ impl<'g> BlockWriter<'g> {
         let mut candidates = IndexMap::<Block, (usize, Vec<usize>), FxBuildHasher>::default();
         for (position, (from, to)) in moves.iter().enumerate() {
             let targets: Vec<_> = scopes(to).collect();
+            let earlier: Vec<_> = self.written.leading_to(to).collect();
             for (scope, within) in scopes(from) {
-                if let Some(depth) = targets.iter().position(|(_, rest)| *rest == within) {
+                // A module may arrive with the names that its own blocks have yet to change.
+                let by_earlier_name = || {
+                    let (module, _) = earlier.iter().flat_map(scopes).find(|(_, rest)| *rest == within)?;
+                    targets.iter().position(|(target, _)| module.is_module() && *target == module)
+                };
+                if let Some(depth) = targets.iter().position(|(_, it)| *it == within).or_else(by_earlier_name)
+                {
                     let block = (scope, targets[depth].0.clone());
                     candidates.entry(block).or_insert((depth, Vec::new())).1.push(position);
                 }
@@ -71,15 +80,15 @@ impl<'g> BlockWriter<'g> {
                 continue;
             }
             carried.iter().for_each(|&position| is_carried[position] = true);
-            for arrival in self.members.get(&block.0).into_iter().flatten().filter_map(|it| block.1.join(it))
-            {
+            let contents = self.members.get(&block.0).into_iter().chain(self.readings.get(&block.0));
+            for arrival in contents.flatten().filter_map(|it| block.1.join(it)) {
                 let inside = scopes(&arrival).skip(depth).map(|(scope, _)| scope);
                 filled.extend(inside.filter(|scope| !matches!(scope, Scope::Instance(_))));
             }
             blocks.push((carried[0], block));
         }
         blocks.sort_by_key(|(first, _)| *first);
-        blocks.into_iter().map(|(_, block)| block).collect()
+        blocks.into_iter().map(|(_, block)| self.written.join(block)).collect()
     }
 
     fn carries_just(
@@ -91,12 +100,14 @@ impl<'g> BlockWriter<'g> {
         if reads_as_call
             || self.is_declared(from)
             || self.members.contains_key(to)
+            || self.readings.contains_key(to)
             || self.occupied.contains(to)
         {
             return false;
         }
         self.members.get(from).into_iter().flatten().all(|within| {
             let (Some(old), Some(new)) = (from.join(within), to.join(within)) else { return false };
+            let new = self.written.follow(&new);
             // What is deleted either way may come along.
             wanted.get(&old).map_or_else(
                 || !is_declared(self.survey, &new) && !self.is_spoken_for(&old),

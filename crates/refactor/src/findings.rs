@@ -45,6 +45,7 @@ pub enum Evidence {
     Values,
     Module,
     Referrers,
+    Provider,
     Dependencies,
     Name,
     Keys,

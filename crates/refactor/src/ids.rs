@@ -49,3 +49,7 @@ position! {
     /// A group of rivals in one round.
     pub(crate) GroupId
 }
+
+/// Provider configurations that have the same settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ProviderClass(pub usize);

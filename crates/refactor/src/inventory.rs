@@ -1,21 +1,38 @@
 //! The objects and the addresses of a search, and the surveys that say what each address wants.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{AbsProviderConfig, AbsResourceInstance, InstanceKey, Name, ProviderInstance};
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use terrane_addr::{AbsResourceInstance, InstanceKey, Name, Provider, ProviderInstance};
 use terrane_diag::Diagnostics;
 use terrane_engine::{Action, Survey, Surveyed, Surveyor, Verdict, differences, overlap};
 use terrane_provider::RemoteObject;
 use terrane_state::State;
 use terrane_value::Value;
 
-use crate::ids::ObjectId;
+use crate::ids::{ObjectId, ProviderClass};
 use crate::{Location, RootId, RootModule};
 
 /// Where objects are taken to be.
 pub(crate) type Placement = FxHashMap<ObjectId, Location>;
 
-/// A resource type and a provider configuration. Objects move only within their kind.
-pub(crate) type ResourceKind = (Name, ProviderInstance, Option<Value>);
+/// A resource type and the providers that serve it alike. Objects move only within their kind.
+pub(crate) type ResourceKind = (Name, ProviderClass);
+
+/// The classes of provider configurations that have been met so far.
+#[derive(Default)]
+struct ProviderClasses {
+    all: IndexSet<(Provider, ProviderSettings), FxBuildHasher>,
+    /// Holds until the next survey, which may know more of the settings.
+    by_address: FxHashMap<(RootId, ProviderInstance), ProviderClass>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum ProviderSettings {
+    Known(Value),
+    /// Nothing says that it is like any other.
+    Unknown(RootId, ProviderInstance),
+}
 
 pub(crate) struct Inventory<'b, 'a> {
     pub roots: &'b [RootModule<'a>],
@@ -25,6 +42,7 @@ pub(crate) struct Inventory<'b, 'a> {
     /// In the order of their homes.
     pub objects: Vec<Object<'b>>,
     pub at_home: FxHashMap<Location, ObjectId>,
+    providers: Mutex<ProviderClasses>,
 }
 
 /// A stored object, refreshed.
@@ -98,7 +116,7 @@ impl<'b, 'a> Inventory<'b, 'a> {
             })
             .collect();
         let at_home = ObjectId::enumerate(&objects).map(|(id, object)| (object.home.clone(), id)).collect();
-        Inventory { roots, surveyors, first, objects, at_home }
+        Inventory { roots, surveyors, first, objects, at_home, providers: Mutex::default() }
     }
 
     pub fn all(&self) -> impl Iterator<Item = (ObjectId, &Object<'b>)> {
@@ -122,13 +140,19 @@ impl<'b, 'a> Inventory<'b, 'a> {
         self.kind_of(self.objects[object].home.root, self.objects[object].surveyed)
     }
 
-    /// Objects move between folders only where their providers are configured alike.
+    /// Providers that are configured with the same values are alike, whatever their alias, module or root.
     fn kind_of(&self, root: RootId, surveyed: &Surveyed) -> ResourceKind {
         let (type_name, provider) = (&surveyed.change.address.resource.type_name, &surveyed.change.provider);
-        let settings =
-            (self.roots.len() > 1).then(|| self.surveyors[root].provider_settings(provider)).flatten();
-        let config = AbsProviderConfig::canonical(&provider.config);
-        (type_name.clone(), config.instance(provider.key.clone()), settings)
+        let ProviderClasses { all, by_address } = &mut *self.providers.lock();
+        let class = by_address.entry((root, provider.clone())).or_insert_with(|| {
+            let config = provider.config.canonical();
+            let settings = match self.surveyors[root].provider_settings(provider) {
+                Some(settings) if settings.is_wholly_known() => ProviderSettings::Known(settings),
+                _ => ProviderSettings::Unknown(root, config.instance(provider.key.clone())),
+            };
+            ProviderClass(all.insert_full((config.provider, settings)).0)
+        });
+        (type_name.clone(), *class)
     }
 
     pub fn stored(&self, object: ObjectId) -> Option<&'b terrane_state::Object> {
@@ -165,6 +189,7 @@ impl<'b, 'a> Inventory<'b, 'a> {
             }
             state.insert_instance(&to.address, instance);
         }
+        self.providers.lock().by_address.clear();
         let surveys = states.into_iter().zip(self.roots.iter().zip(self.surveyors));
         surveys.map(|(state, (root, surveyor))| (root.enter)().map(|()| surveyor.survey(state))).collect()
     }

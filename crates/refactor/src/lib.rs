@@ -40,6 +40,7 @@ mod ignore;
 mod index;
 mod inventory;
 mod leaves;
+mod lost_providers;
 mod proof;
 mod rearrange;
 mod referrers;
@@ -47,6 +48,7 @@ mod rivals;
 mod scopes;
 mod search;
 mod ties;
+mod written;
 
 use terrane_diag::Diagnostics;
 use terrane_engine::{Context, Surveyor};
@@ -79,7 +81,10 @@ pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findi
     for root in &roots {
         (root.enter)()?;
         let surveyor = Surveyor::new(&root.context, root.state, root.inputs)?;
-        let survey = surveyor.first_survey(root.state, options.refresh);
+        let mut survey = surveyor.first_survey(root.state, options.refresh);
+        if options.refresh {
+            survey = lost_providers::survey_with_successors(root, &surveyor, survey);
+        }
         if !survey.move_faults.is_empty() {
             return Err(with_advice(survey.move_faults));
         }

@@ -1,6 +1,7 @@
 //! From a matching to blocks and state moves, proved by planning with exactly the text to be written.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use terrane_addr::AbsResourceInstance;
@@ -50,7 +51,8 @@ pub(crate) fn prove(
         let mut changes = RootChanges { displaced, before, after: before, ..RootChanges::default() };
         let proof = Proof { inventory, root, last: &last[root], state, reload };
         let is_touched = moves.iter().any(|it| it.from.root == root || it.to.root == root);
-        let proved = is_touched.then(|| proof.run(&objects, &mut moves, &mut changes)).transpose()?;
+        let needs_plan = is_touched || before.is_none();
+        let proved = needs_plan.then(|| proof.run(&objects, &mut moves, &mut changes)).transpose()?;
         findings.warnings.extend(leftover_faults(proved.as_ref().unwrap_or(&last[root]), is_touched)?);
         findings.roots.push(changes);
     }
@@ -87,17 +89,19 @@ fn find_obstacles(inventory: &Inventory<'_, '_>, last: &[Survey], objects: &[Obj
         inventory.objects.iter().map(|it| (it.home.root, it.written_address().abs_resource())).collect();
     for found in moves {
         let (from, to) = (&found.from.address, &found.to.address);
+        let writer = &writers[found.from.root];
+        let (_, entrance) = writer.written.join((Scope::Instance(from.clone()), Scope::Instance(to.clone())));
         // Without any key, a block would speak of the whole resource.
-        let is_whole = from.key.is_none() && to.key.is_none();
+        let is_whole = from.key.is_none() && !entrance.has_last_key();
         let named =
             if is_whole { Scope::Resource(from.abs_resource()) } else { Scope::Instance(from.clone()) };
         let occupant = inventory.at_home.get(&found.to);
         let is_occupied = occupant
             .is_some_and(|it| !(leaving.contains(it) && inventory.objects[*it].surveyed.is_implied_move))
-            || (is_whole && holding.contains(&(found.to.root, to.abs_resource())));
+            || (is_whole && to.key.is_none() && holding.contains(&(found.to.root, to.abs_resource())));
         found.obstacle = if found.from.root != found.to.root {
             Some(Obstacle::OtherDirectory)
-        } else if writers[found.from.root].is_declared(&named) {
+        } else if writer.is_declared(&named) {
             Some(Obstacle::SourceDeclared)
         } else {
             is_occupied.then_some(Obstacle::DestinationOccupied)
@@ -109,6 +113,7 @@ fn find_obstacles(inventory: &Inventory<'_, '_>, last: &[Survey], objects: &[Obj
 fn refreshed_as_stored(inventory: &Inventory<'_, '_>, root: RootId) -> State {
     let (stored, first) = (inventory.roots[root].state, &inventory.first[root]);
     let mut state = first.state.clone();
+    state.resources.retain(|address, _| address.resource.is_managed());
     let moved = first.moved.iter().filter(|(to, _)| state.instance(to).is_some());
     let moved: Vec<_> = moved.map(|(to, from)| (to.clone(), from.clone())).collect();
     let lifted: Vec<_> = moved.iter().map(|(to, _)| state.remove_instance(to)).collect();
@@ -116,6 +121,23 @@ fn refreshed_as_stored(inventory: &Inventory<'_, '_>, root: RootId) -> State {
         let is_converted = from.resource.type_name != to.resource.type_name;
         let instance = if is_converted { stored.instance(from).cloned() } else { refreshed };
         instance.into_iter().for_each(|instance| state.insert_instance(from, instance));
+    }
+    // The survey has read data sources at their new addresses, and has found providers for objects that lost
+    // theirs. A real plan starts without either.
+    for (address, resource) in &stored.resources {
+        if !address.resource.is_managed() {
+            state.resources.insert(address.clone(), resource.clone());
+        } else if let Some(refreshed) = state.resources.get_mut(address)
+            && refreshed.provider_config() != resource.provider_config()
+        {
+            for (key, instance) in &mut Arc::make_mut(refreshed).instances {
+                resource
+                    .instances
+                    .get(key)
+                    .into_iter()
+                    .for_each(|it| instance.provider = it.provider.clone());
+            }
+        }
     }
     state
 }
@@ -184,16 +206,8 @@ impl Proof<'_, '_, '_> {
             .filter(|(to, from)| !is_implied(to) && !on_state.contains(from))
             .map(|(to, from)| (from, to))
             .collect();
-        let current = self
-            .state
-            .instances()
-            .map(|(address, _)| followed.get(&address).map_or(address, |&to| to.clone()));
-        // The refresh has dropped the data sources that are no longer declared, but a real plan still meets them.
-        let data = self.inventory.roots[self.root].state.instances().map(|(address, _)| address);
-        current
-            .filter(|it| it.resource.is_managed())
-            .chain(data.filter(|it| !it.resource.is_managed()))
-            .collect()
+        let addresses = self.state.instances().map(|(address, _)| address);
+        addresses.map(|address| followed.get(&address).map_or(address, |&to| to.clone())).collect()
     }
 
     fn plan_with(

@@ -63,6 +63,49 @@ impl Scope {
         Some(within.resource?.absolute(&module.join(within.modules)).instance(within.key?.clone()))
     }
 
+    /// The module instance that declares it.
+    pub fn module(&self) -> ModuleInstance {
+        match self {
+            Scope::Call(parent, _) => parent.clone(),
+            Scope::Module(module) => module.parent().unwrap_or_else(ModuleInstance::root),
+            Scope::Resource(resource) => resource.module.clone(),
+            Scope::Instance(instance) => instance.module.clone(),
+        }
+    }
+
+    /// Without the first `depth` modules of its address.
+    pub fn seen_from(&self, depth: usize) -> Scope {
+        self.map_module(|module| ModuleInstance::root().join(&module.steps()[depth..]))
+    }
+
+    /// This scope, which is seen from `base`, as seen from the root.
+    pub fn inside(&self, base: &ModuleInstance) -> Scope {
+        self.map_module(|module| base.join(module.steps()))
+    }
+
+    fn map_module(&self, change: impl Fn(&ModuleInstance) -> ModuleInstance) -> Scope {
+        match self {
+            Scope::Call(parent, name) => Scope::Call(change(parent), name.clone()),
+            Scope::Module(module) => Scope::Module(change(module)),
+            Scope::Resource(it) => Scope::Resource(it.resource.absolute(&change(&it.module))),
+            Scope::Instance(it) => {
+                Scope::Instance(AbsResourceInstance { module: change(&it.module), ..it.clone() })
+            }
+        }
+    }
+
+    /// The call or resource that this is, or is an instance of.
+    pub fn whole(self) -> Scope {
+        match &self {
+            Scope::Module(module) => match module.steps().last() {
+                Some(step) => Scope::Call(self.module(), step.name.clone()),
+                None => self,
+            },
+            Scope::Instance(instance) => Scope::Resource(instance.abs_resource()),
+            Scope::Call(..) | Scope::Resource(_) => self,
+        }
+    }
+
     /// In a block, an address without a last key means all instances, unless the other address has one.
     pub fn has_last_key(&self) -> bool {
         match self {

@@ -5,13 +5,13 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance};
-use terrane_engine::Survey;
+use terrane_engine::{ResourceChange, Survey};
 
 use crate::dependencies::DependencyGraph;
 use crate::fits::Grade;
 use crate::groups::{by_key, grouped};
 use crate::ids::{GroupId, ObjectId};
-use crate::inventory::{Inventory, declared};
+use crate::inventory::{Inventory, declared, find};
 use crate::rivals::RivalGroup;
 use crate::scopes::{Scope, scopes};
 use crate::{Evidence, Location, RootId};
@@ -78,7 +78,8 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
     fn fits(&self, object: ObjectId, to: &Location, evidence: Evidence) -> bool {
         // An object whose address is still declared may only be being replaced, whatever its twin is called.
         let surveyed = self.inventory.objects[object].surveyed;
-        let is_by_name = matches!(evidence, Evidence::Module | Evidence::Name | Evidence::Keys);
+        let is_by_name =
+            matches!(evidence, Evidence::Module | Evidence::Name | Evidence::Keys | Evidence::Provider);
         if is_by_name && surveyed.config.is_some() && !surveyed.is_implied_move {
             return false;
         }
@@ -175,7 +176,8 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
 
     /// The rules that come after the values in referrers, for the groups that `may_decide` admits.
     pub fn by_circumstance(&mut self, may_decide: impl Fn(&Tie) -> bool) {
-        let rules: [fn(&mut Self, &[Tie]); 5] = [
+        let rules: [fn(&mut Self, &[Tie]); 6] = [
+            Self::by_providers,
             Self::by_dependencies,
             Self::by_names,
             Self::by_whole_resources,
@@ -207,6 +209,29 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
                     self.accept(object, to.clone(), evidence);
                 }
             }
+        }
+    }
+
+    /// The same provider configuration, where twins have several that are alike; first alone, then with the key.
+    fn by_providers(&mut self, ties: &[Tie]) {
+        let (inventory, surveys) = (self.inventory, self.surveys);
+        let of_source = |object: ObjectId| &inventory.objects[object].surveyed.change;
+        let of_destination = |to: &Location| Some(&find(&surveys[to.root], &to.address)?.change);
+        let is_mixed = |tie: &&Tie| {
+            tie.sources.iter().any(|&it| of_source(it).provider != of_source(tie.sources[0]).provider)
+        };
+        let ties: Vec<Tie> = ties.iter().filter(is_mixed).cloned().collect();
+        for with_key in [false, true] {
+            let signature = |it: &'_ ResourceChange| {
+                let key = Some(&it.address.key).filter(|key| with_key && matches!(key, InstanceKey::Str(_)));
+                (it.provider.clone(), key.cloned())
+            };
+            self.by_signature(
+                &ties,
+                Evidence::Provider,
+                |_, object| vec![signature(of_source(object))],
+                |to| of_destination(to).map(signature),
+            );
         }
     }
 

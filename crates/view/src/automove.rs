@@ -180,6 +180,7 @@ fn evidence(evidence: Evidence) -> (&'static str, &'static str) {
         Evidence::Values => ("values", "the provider would keep the object, and no other pair fits as well"),
         Evidence::Module => ("module", "its whole module has moved, and it has the same name there"),
         Evidence::Referrers => ("referrers", "what referred to the object now refers to the new address"),
+        Evidence::Provider => ("provider", "it alone has the same provider configuration"),
         Evidence::Dependencies => ("dependencies", "the same resources come before and after it"),
         Evidence::Name => ("name", "it has the same name in the module that it has moved to"),
         Evidence::Keys => ("keys", "it has the same key under the new name"),
