@@ -165,8 +165,11 @@ impl Applier<'_> {
             is_new && block.provisioners.iter().any(|provisioner| provisioner.when == When::Create);
         let status = if is_new && (provisions || outcome.is_err()) { Status::Tainted } else { Status::Ready };
         self.store(subject, job, remote, status, batch)?;
-        if self.plan.changes[job.position].action == Action::CreateThenDelete {
-            self.depose(subject, job.position, batch);
+        let change = &self.plan.changes[job.position];
+        match change.action {
+            Action::CreateThenDelete => self.depose(subject, job.position, batch),
+            Action::ForgetThenCreate => self.announce(change, Operation::Forget, &subject.null()),
+            _ => {}
         }
         outcome?;
         if provisions {

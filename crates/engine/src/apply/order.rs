@@ -138,7 +138,8 @@ impl Order {
                 | Action::Read
                 | Action::Update
                 | Action::DeleteThenCreate
-                | Action::CreateThenDelete => true,
+                | Action::CreateThenDelete
+                | Action::ForgetThenCreate => true,
                 Action::Delete | Action::Forget | Action::Open => false,
             };
             forgotten.extend((change.action == Action::Forget).then_some(position));

@@ -1,8 +1,10 @@
 //! The resources that each node depends on, directly or not.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Cause, Graph, NodeId};
+use crate::schedule::Dag;
 
 /// Sorted. Nodes with a single source share its list, so chains of locals and variables cost nothing.
 pub(super) type Ancestors = Arc<[NodeId]>;
@@ -77,6 +79,18 @@ impl Graph<'_> {
             resource.block.lifecycle.create_before_destroy == Some(true) && chosen(*node)
         });
         self.dag.closure(asking.map(|(node, _)| node))
+    }
+
+    /// What `users` take values from, through any chain of named values. It ends at other resources, which are left out.
+    pub fn value_flow(&self, users: &BTreeSet<NodeId>) -> Vec<NodeId> {
+        let is_followed = |node: &NodeId| self.resource(*node).is_none() || users.contains(node);
+        let mut flow = Dag::with_steps(self.nodes.len());
+        for node in (0..self.nodes.len()).filter(is_followed) {
+            let reads = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
+            reads.for_each(|edge| flow.wait(node, edge.to));
+        }
+        let reached = flow.closure(users.iter().copied());
+        (0..flow.len()).filter(|node| reached[*node] && is_followed(node)).collect()
     }
 
     /// What the state records as the `dependencies` of a resource's objects.

@@ -14,6 +14,8 @@ pub enum Action {
     Update,
     DeleteThenCreate,
     CreateThenDelete,
+    /// A replacement that leaves the old object where it is.
+    ForgetThenCreate,
     Delete,
     /// Leaves the state without being destroyed.
     Forget,
@@ -23,7 +25,7 @@ pub enum Action {
 
 impl Action {
     pub fn is_replace(self) -> bool {
-        matches!(self, Action::DeleteThenCreate | Action::CreateThenDelete)
+        matches!(self, Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate)
     }
 
     /// Whether there is anything to show or to approve.
@@ -32,7 +34,11 @@ impl Action {
     }
 
     pub fn destroys(self) -> bool {
-        self == Action::Delete || self.is_replace()
+        matches!(self, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete)
+    }
+
+    pub fn forgets(self) -> bool {
+        matches!(self, Action::Forget | Action::ForgetThenCreate)
     }
 
     pub fn creates(self) -> bool {

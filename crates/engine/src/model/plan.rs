@@ -58,7 +58,7 @@ impl Summary {
             summary.add += usize::from(change.action.creates());
             summary.change += usize::from(change.action == Action::Update);
             summary.destroy += usize::from(change.action.destroys());
-            summary.forget += usize::from(change.action == Action::Forget);
+            summary.forget += usize::from(change.action.forgets());
         }
         summary
     }

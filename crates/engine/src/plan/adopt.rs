@@ -84,7 +84,9 @@ impl Setting<'_> {
         let planner = Planner::new(self, &moved, &options, Purpose::Guard(&request.address), Phase::Explore);
         let plan = planner.complete(None, diagnostics);
         let is_refused = planner.has_refused.into_inner();
-        if !is_refused && !plan.changes.iter().any(|change| change.address == request.address) {
+        if let Some(change) = plan.change(&request.address) {
+            diagnostics.extend(self.guard_command(change, &moved, &options));
+        } else if !is_refused {
             let detail = format!(
                 "{} could not be planned, so it is not known whether it would survive.",
                 request.address

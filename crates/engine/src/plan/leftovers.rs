@@ -1,8 +1,8 @@
 //! Stored objects that nothing declares: orphans, deposed objects, and everything in a destroy.
 
-use terrane_addr::InstanceKey;
+use terrane_addr::{AbsResourceInstance, InstanceKey};
 use terrane_diag::Diagnostic;
-use terrane_state::Update;
+use terrane_state::{Object, Update};
 
 use super::inventory::{Group, Stored};
 use super::planner::{Planner, Purpose};
@@ -56,7 +56,7 @@ impl Planner<'_> {
         if self.options.mode == Mode::RefreshOnly {
             return Ok(());
         }
-        let is_forgotten = self.is_forgotten(group);
+        let is_forgotten = self.is_forgotten(group, stored);
         let action = if is_forgotten { Action::Forget } else { Action::Delete };
         let provider = subject.connection.address.clone();
         let change = ResourceChange {
@@ -79,11 +79,12 @@ impl Planner<'_> {
     }
 
     /// As in the reference, a destroy does not honour `removed` blocks. That deserves a warning.
-    fn is_forgotten(&self, group: &Group) -> bool {
-        let Some(removal) = self.setting.removals.lookup(&group.address).filter(|it| !it.block.destroy)
-        else {
-            return false;
-        };
+    fn is_forgotten(&self, group: &Group, stored: &Stored) -> bool {
+        let removal = self.setting.removals.lookup(&group.address);
+        let Some(removal) = removal else { return self.spares(&stored.address, &stored.object) };
+        if removal.block.destroy || stored.object.skips_destroy() {
+            return !removal.block.destroy;
+        }
         if self.options.mode == Mode::Destroy {
             let detail = format!(
                 "{} is still in the state, so it is destroyed although this block would keep it.",
@@ -94,6 +95,25 @@ impl Planner<'_> {
             self.walk.report.add(warning.hint("To keep the object, apply the block first."));
         }
         self.options.mode != Mode::Destroy
+    }
+
+    /// Whether an object that would be deleted is forgotten because the state says so.
+    pub(super) fn spares(&self, address: &AbsResourceInstance, object: &Object) -> bool {
+        // The search for moves must still see the object as one that has lost its block.
+        if !object.skips_destroy() || matches!(self.purpose, Purpose::Survey) {
+            return false;
+        }
+        if self.purpose.judges(address) {
+            let detail = format!(
+                "The state marks {address} with \"skip_destroy\", so its object stays, and is no longer managed."
+            );
+            let hint =
+                "To delete it, put a removed block with destroy = true in the place of its resource block.";
+            self.walk
+                .report
+                .add(Diagnostic::warning("An object is forgotten and not deleted", detail).hint(hint));
+        }
+        true
     }
 
     /// A result that nothing declares leaves the state without a change. A destroy drops it when it is applied.

@@ -71,6 +71,11 @@ impl Planner<'_> {
         subject: &Subject<'_>,
         prior: Option<&Prior<'_>>,
     ) -> Outcome<ResourceChange> {
+        if let Purpose::Verify(saved) = self.purpose
+            && let Some(change) = saved.change(&subject.address).filter(|change| !change.after.is_null())
+        {
+            return Ok(change.clone());
+        }
         let place = slot.instances.place_at(slot.position);
         let config =
             self.walk.among(place, &slot.instances.memo, |evaluator| subject.configuration(evaluator))?;
@@ -86,6 +91,9 @@ impl Planner<'_> {
             create_before_destroy: self.create_before_destroy[slot.node],
         })?;
         let mut change = self.describe(subject, live, decision);
+        if change.action.is_replace() && live.is_some_and(|live| self.spares(&change.address, &live.object)) {
+            change.action = Action::ForgetThenCreate;
+        }
         // The reference names a trigger even for a tainted object, and where there is nothing to replace yet.
         change.reason = is_triggered.then_some(Reason::ReplaceByTriggers).or(change.reason);
         change.importing = prior.and_then(|prior| prior.importing.clone());

@@ -136,7 +136,11 @@ impl<'a> Setting<'a> {
                 Planner::new(self, &moved, options, purpose, Phase::Explore).complete(None, diagnostics)
             }
             Mode::Normal | Mode::RefreshOnly => {
-                Planner::new(self, &moved, options, purpose, Phase::Plan).complete(Some(&moves), diagnostics)
+                let mut plan = Planner::new(self, &moved, options, purpose, Phase::Plan)
+                    .complete(Some(&moves), diagnostics);
+                diagnostics.extend(self.guard_plan(&plan, options));
+                plan.errored = diagnostics.has_errors();
+                plan
             }
         })
     }

@@ -16,7 +16,7 @@ use super::{Moved, Setting};
 use crate::graph::{NodeId, NodeKind, ResourceNode, Selected};
 use crate::schedule::{Dag, Failed, Outcome, Steps};
 use crate::walk::{Instances, Phase, Walk, each};
-use crate::{ImportRequest, Mode, PlanOptions};
+use crate::{ImportRequest, Mode, Plan, PlanOptions};
 
 /// Instances of the built-in provider take microseconds, so they go to a thread in batches.
 const IN_PROCESS_BATCH: usize = 256;
@@ -32,8 +32,8 @@ pub(super) enum Purpose<'a> {
     Guard(&'a AbsResourceInstance),
     /// Keeps each instance's configuration, for the search for moves.
     Survey,
-    /// Reads the objects of a saved plan again.
-    Verify,
+    /// Reads the objects and data sources of a saved plan again.
+    Verify(&'a Plan),
 }
 
 impl Purpose<'_> {
@@ -42,7 +42,7 @@ impl Purpose<'_> {
         match self {
             Purpose::Plan => true,
             Purpose::Guard(adopted) => adopted == address,
-            Purpose::Refresh | Purpose::Import(_) | Purpose::Survey | Purpose::Verify => false,
+            Purpose::Refresh | Purpose::Import(_) | Purpose::Survey | Purpose::Verify(_) => false,
         }
     }
 }
@@ -135,7 +135,8 @@ impl<'a> Planner<'a> {
         planner
     }
 
-    /// Stored objects wait only for their provider, so they are read while upstream resources are planned.
+    /// Stored objects wait only for their provider and for data sources, so they are read while upstream
+    /// resources are planned.
     fn arrange(&mut self) {
         let graph = self.walk.graph;
         let is_chosen = |node: &NodeId| self.selected.has_node(*node) && graph.provider(*node).is_none();
@@ -159,9 +160,34 @@ impl<'a> Planner<'a> {
             } else if let (Some(node), Some(provider)) = (group.node, self.early_provider(group)) {
                 self.dag.wait(step, provider);
                 self.dag.wait(node, step);
+            } else {
+                continue;
             }
+            self.preparations(group).into_iter().for_each(|source| self.dag.wait(step, source));
         }
         self.needed = self.dag.closure(wanted);
+    }
+
+    /// The data sources that come before the read of a group's objects. One may log in or open a tunnel, without
+    /// which an object would be taken for gone. The built-in one only reads another state.
+    fn preparations(&self, group: &Group) -> Vec<NodeId> {
+        let graph = self.walk.graph;
+        let mut upstream = match group.node {
+            _ if self.options.skip_refresh || self.options.mode == Mode::Destroy => Vec::new(),
+            Some(node) => graph.resource_ancestors(node).to_vec(),
+            None => {
+                let mut lists: Vec<_> =
+                    group.objects.iter().map(|stored| &stored.object.dependencies).collect();
+                lists.dedup();
+                lists.iter().flat_map(|list| list.iter()).filter_map(|it| graph.find_resource(it)).collect()
+            }
+        };
+        upstream.retain(|&node| {
+            let prepares =
+                |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && !it.block.provider.is_builtin();
+            self.selected.has_node(node) && graph.resource(node).is_some_and(prepares)
+        });
+        upstream
     }
 
     /// Whether the group's own step plans its objects, rather than the step of a resource block.

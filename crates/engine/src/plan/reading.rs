@@ -65,7 +65,7 @@ impl Planner<'_> {
     fn note_drift(&self, subject: &Subject<'_>, earlier: &RemoteObject, now: Option<&RemoteObject>) {
         let moved_from = self.moved_from(&subject.address);
         let action = match now {
-            _ if subject.deposed.is_some() && !matches!(self.purpose, Purpose::Verify) => return,
+            _ if subject.deposed.is_some() && !matches!(self.purpose, Purpose::Verify(_)) => return,
             None => Action::Delete,
             Some(now) if now.value.unmark_deep().0 != earlier.value.unmark_deep().0 => Action::Update,
             Some(_) if moved_from.is_some() && self.options.mode == Mode::RefreshOnly => Action::NoOp,

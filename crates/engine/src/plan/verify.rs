@@ -1,46 +1,122 @@
-//! `apply -verify`: whether the objects still are as the plan saw them.
+//! `apply -verify`: whether the objects and the data sources still are as the plan saw them.
+//!
+//! This is the planning walk again, in which each managed instance takes its change from the saved plan. So
+//! providers and data sources get the same arguments as then, and what was left to the apply is left again.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use terrane_addr::{AbsResourceInstance, ResourceMode};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_state::{Object, State};
+use terrane_value::Path;
 
 use super::planner::{Planner, Purpose};
 use super::{Moved, Setting};
-use crate::differences::{differences, listed};
+use crate::differences::{attribute_name, differences, listed, overlap};
+use crate::graph::{Cause, Graph, NodeId, NodeKind, ResourceNode};
 use crate::walk::Phase;
-use crate::{Action, Context, Inputs, Mode, Plan, PlanOptions, ResourceChange, Selection};
+use crate::{Action, Context, Inputs, Mode, Plan, PlanOptions, ResourceChange, Selection, decode_object};
 
-/// Reads every object that the plan covers again, and gives an error for each that has changed.
+/// Reads all that the plan has read again, and gives an error for each thing that has changed.
 pub fn verify(context: &Context<'_>, plan: &Plan, ephemeral: &Inputs) -> Diagnostics {
     let mut diagnostics = Diagnostics::new();
-    // A destroy covers what depends on its targets, so more than the same targets do here.
-    let selection = if plan.mode == Mode::Destroy { Selection::All } else { plan.selection.clone() };
-    let options = PlanOptions {
-        mode: Mode::RefreshOnly,
-        inputs: plan.inputs(ephemeral),
-        selection,
-        ..PlanOptions::default()
+    let (mode, selection, phase) = match plan.mode {
+        // A destroy covers what depends on its targets, so more than the same targets do here.
+        Mode::Destroy => (Mode::Normal, Selection::All, Phase::Explore),
+        mode => (mode, plan.selection.clone(), Phase::Plan),
     };
-    if let Some(setting) = Setting::prepare(context, &plan.prior_state, &options.inputs, &mut diagnostics) {
+    let options = PlanOptions { mode, inputs: plan.inputs(ephemeral), selection, ..PlanOptions::default() };
+    if let Some(mut setting) = Setting::prepare(context, &plan.prior_state, &options.inputs, &mut diagnostics)
+    {
+        setting.context.functions.plan_timestamp = Some(plan.timestamp);
         let moved = Moved { state: plan.prior_state.clone(), ..Moved::default() };
-        let now = Planner::new(&setting, &moved, &options, Purpose::Verify, Phase::Explore)
+        let now = Planner::new(&setting, &moved, &options, Purpose::Verify(plan), phase)
             .complete(None, &mut diagnostics);
         let is_covered = |drift: &&ResourceChange| {
             plan.mode != Mode::Destroy
                 || plan.changes.binary_search_by(|it| it.address.cmp(&drift.address)).is_ok()
         };
-        diagnostics.extend(now.drift.iter().filter(is_covered).filter_map(staleness));
+        diagnostics.extend(now.drift.iter().filter(is_covered).filter_map(changed_object));
+        if plan.mode != Mode::Destroy {
+            diagnostics.extend(changed_data(&setting.graph, plan, &now.prior_state));
+        }
     }
     // The plan has shown the warnings already.
     diagnostics.retain(Diagnostic::is_error);
     diagnostics
 }
 
-fn staleness(drift: &ResourceChange) -> Option<Diagnostic> {
-    let detail = if drift.action == Action::Delete {
-        format!("{} was deleted after the plan was made.", drift.address)
-    } else {
-        let changed = differences(&drift.before, &drift.after);
-        changed.first()?;
-        format!("{} changed after the plan was made:{}", drift.address, listed(&changed))
+fn changed_object(drift: &ResourceChange) -> Option<Diagnostic> {
+    if drift.action == Action::Delete {
+        return Some(stale(format!("{} was deleted after the plan was made.", drift.address)));
+    }
+    let changed = differences(&drift.before, &drift.after);
+    changed.first()?;
+    Some(stale(format!("{} changed after the plan was made:{}", drift.address, listed(&changed))))
+}
+
+fn changed_data(graph: &Graph<'_>, plan: &Plan, now: &State) -> Diagnostics {
+    let used = used_data(graph, plan);
+    let instances = plan.prior_state.instances().chain(now.instances()).map(|(address, _)| address);
+    let addresses: BTreeSet<_> = instances.filter(|address| !address.resource.is_managed()).collect();
+    let changed = |address: &AbsResourceInstance| {
+        let node = graph.find_resource(&address.config())?;
+        let (resource, paths) = (graph.resource(node)?, used.get(&node)?);
+        let detail = match (plan.prior_state.object(address, None), now.object(address, None)) {
+            (Some(before), Some(after)) => {
+                let names = changed_attributes(resource, paths, before, after)?;
+                format!("{address} gives another result than when the plan was made, in {names}.")
+            }
+            _ => {
+                format!("The instances of {} are not those of the plan: {address} differs.", resource.address)
+            }
+        };
+        Some(stale(detail).at(resource.block.span))
     };
-    Some(Diagnostic::error("Saved plan is stale", detail).hint("Nothing was applied. Plan again."))
+    addresses.iter().filter_map(changed).collect()
+}
+
+/// Shows no value, since the configuration may treat as a secret what the provider does not.
+fn changed_attributes(
+    resource: &ResourceNode<'_>,
+    used: &[&Path],
+    before: &Object,
+    after: &Object,
+) -> Option<String> {
+    let [before, after] = [before, after].map(|object| decode_object(object, &resource.schema.block).ok());
+    let (before, after) = (before?, after?);
+    let changed = differences(&before, &after);
+    let outermost = |path: &Path| {
+        let inner = used.iter().filter(|used| overlap(used, path)).map(|used| used.len()).min()?;
+        Some(attribute_name(&path.iter().take(inner.max(1)).cloned().collect()))
+    };
+    let names: BTreeSet<String> = changed.iter().filter_map(|it| outermost(&it.path)).collect();
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+}
+
+/// The attributes of each data source that reach a resource, an output or a read that is still to come. Others,
+/// such as the time of an answer or a token for a provider, may differ with every read.
+fn used_data<'g>(graph: &'g Graph<'_>, plan: &Plan) -> BTreeMap<NodeId, Vec<&'g Path>> {
+    let reads = plan.changes.iter().filter(|change| change.action == Action::Read);
+    let mut users: BTreeSet<NodeId> =
+        reads.filter_map(|it| graph.find_resource(&it.address.config())).collect();
+    users.extend(graph.root_outputs().map(|(node, _)| node));
+    users.extend((0..graph.nodes.len()).filter(|&node| match &graph.nodes[node].kind {
+        NodeKind::Resource(resource) => resource.mode() == ResourceMode::Managed,
+        kind => matches!(kind, NodeKind::Expand),
+    }));
+    let edges = graph.value_flow(&users).into_iter().flat_map(|node| &graph.nodes[node].edges);
+    // The data source of a check is read by the apply anyway.
+    let is_data = |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && it.block.check.is_none();
+    let mut used = BTreeMap::<_, Vec<_>>::new();
+    for edge in
+        edges.filter(|edge| edge.cause == Cause::Value && graph.resource(edge.to).is_some_and(is_data))
+    {
+        used.entry(edge.to).or_default().push(&edge.path);
+    }
+    used
+}
+
+pub(super) fn stale(detail: String) -> Diagnostic {
+    Diagnostic::error("Saved plan is stale", detail).hint("Nothing was applied. Plan again.")
 }

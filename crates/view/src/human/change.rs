@@ -23,6 +23,7 @@ pub(super) fn symbol(action: Action, style: Style) -> String {
         Action::Update => format!("  {}", style.tint(Paint::Yellow, "~")),
         Action::DeleteThenCreate => format!("{minus}/{plus}"),
         Action::CreateThenDelete => format!("{plus}/{minus}"),
+        Action::ForgetThenCreate => format!("{}/{plus}", style.tint(Paint::Red, ".")),
         Action::Delete => format!("  {minus}"),
         Action::Forget => format!("  {}", style.tint(Paint::Red, ".")),
     }
@@ -91,6 +92,7 @@ pub(crate) fn predicate(change: &ResourceChange) -> &'static str {
         Action::Delete => "will be destroyed",
         // Tools match this line, so it names the reference.
         Action::Forget => "will be removed from the OpenTofu state but will not be destroyed",
+        Action::ForgetThenCreate => "must be replaced, and the old object will not be destroyed",
         Action::DeleteThenCreate | Action::CreateThenDelete => {
             match change.reason.map(|it| explain(it, change)) {
                 Some(Explanation::Predicate(predicate)) => predicate,

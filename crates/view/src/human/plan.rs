@@ -10,12 +10,13 @@ use crate::diff::{Edit, Options, Pair, Renderer, padded};
 use crate::style::{Paint, Style, put};
 use crate::wording::{applied_line, planned_counts};
 
-const LEGEND: [(Action, &str); 7] = [
+const LEGEND: [(Action, &str); 8] = [
     (Action::Create, "create"),
     (Action::Update, "update in-place (current -> planned)"),
     (Action::Delete, "destroy"),
     (Action::DeleteThenCreate, "destroy and then create replacement"),
     (Action::CreateThenDelete, "create replacement and then destroy"),
+    (Action::ForgetThenCreate, "forget and then create replacement"),
     (Action::Read, "read (data resources)"),
     (Action::Forget, "forget"),
 ];

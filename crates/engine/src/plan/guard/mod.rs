@@ -1,16 +1,84 @@
 //! The import guard: an import must not lead to the loss of what it adopts.
+//!
+//! Each imported object's own plan is judged as it is made. What an import means for the other objects of the
+//! state is judged once the plan is whole.
 
+mod dependents;
+mod sameness;
+mod twins;
+
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
-use terrane_diag::Diagnostic;
+use terrane_addr::Target;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_value::{Path, Value};
 
-use super::planner::Planner;
+use super::planner::{Planner, Purpose};
+use super::{Moved, Setting};
 use crate::differences::{Difference, attribute_name, differences, listed, overlap};
 use crate::graph::NodeId;
 use crate::schedule::Outcome;
-use crate::walk::Subject;
-use crate::{ImportGuard, Reason, ResourceChange};
+use crate::walk::{Phase, Subject};
+use crate::{ImportGuard, Plan, PlanOptions, Reason, ResourceChange, Selection};
+
+impl Setting<'_> {
+    /// Judges what the imports of a finished plan do to other objects.
+    pub(super) fn guard_plan(&self, plan: &Plan, options: &PlanOptions<'_>) -> Diagnostics {
+        let imports: Vec<_> = plan.changes.iter().filter(|change| change.importing.is_some()).collect();
+        if imports.is_empty() || options.import_guard == ImportGuard::Off {
+            return Diagnostics::new();
+        }
+        let twins = self.twins(&imports, &plan.prior_state);
+        // What a partial plan leaves out is destroyed by the next whole one, which no longer knows of the import.
+        let outlook = (!matches!(plan.selection, Selection::All) && !twins.is_empty()).then(|| {
+            let moved = Moved { state: plan.prior_state.clone(), ..Moved::default() };
+            self.outlook(&moved, twins.iter().map(|twin| Target::Instance(twin.address.clone())), options)
+        });
+        let outlook = outlook.as_ref().unwrap_or(plan);
+        let verdicts = twins.iter().filter_map(|twin| self.judge_twin(twin, outlook, !options.skip_refresh));
+        verdicts.chain(self.replaced_dependents(&imports, plan, &options.inputs)).collect()
+    }
+
+    /// Judges what the next apply does to other objects because of the `import` command. `moved` has the object.
+    pub(super) fn guard_command(
+        &self,
+        import: &ResourceChange,
+        moved: &Moved,
+        options: &PlanOptions<'_>,
+    ) -> Diagnostics {
+        let twins = self.twins(&[import], &moved.state);
+        let is_downstream = self.downstream(&[import]);
+        let dependents = moved.state.resources.keys().filter(|it| {
+            let (block, own) = (it.config(), import.address.config());
+            it.resource.is_managed()
+                && block != own
+                && self.graph.find_resource(&block).is_some_and(|node| is_downstream[node])
+        });
+        let mut targets: Vec<Target> = dependents.cloned().map(Target::Resource).collect();
+        targets.extend(twins.iter().map(|twin| Target::Instance(twin.address.clone())));
+        if targets.is_empty() {
+            return Diagnostics::new();
+        }
+        let outlook = self.outlook(moved, targets, options);
+        let verdicts = twins.iter().filter_map(|twin| self.judge_twin(twin, &outlook, true));
+        verdicts.chain(self.replaced_dependents(&[import], &outlook, &options.inputs)).collect()
+    }
+
+    /// What the next plan does with `targets`, as far as that can be told. Its errors are for that plan to report.
+    fn outlook(
+        &self,
+        moved: &Moved,
+        targets: impl IntoIterator<Item = Target>,
+        options: &PlanOptions<'_>,
+    ) -> Plan {
+        let targets: BTreeSet<Target> = targets.into_iter().collect();
+        let options =
+            PlanOptions { selection: Selection::Only(targets.into_iter().collect()), ..options.clone() };
+        Planner::new(self, moved, &options, Purpose::Refresh, Phase::Explore)
+            .complete(None, &mut Diagnostics::new())
+    }
+}
 
 impl Planner<'_> {
     /// Judges the real plan of an object that is being imported.
