@@ -1,8 +1,8 @@
 //! A saved plan, with its checksum made right so that its content is reached, and the engine's part alone.
 #![no_main]
 
-use terrane::plan_file::PlanFile;
 use terrane_engine::Plan;
+use terrane_root::PlanFile;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| terrane_fuzz::on_large_stack(|| read(bytes)));
 

@@ -131,8 +131,8 @@ impl<'a> EarlyScope<'a> {
         match name {
             "module" => Ok(self.module.dir.clone()),
             "root" => Ok(self.root_dir().to_owned()),
-            "cwd" => std::env::current_dir()
-                .map_err(|error| Diagnostic::error("Failed to get working directory", error.to_string())),
+            // As in the reference, an early value does not look back past `-chdir`.
+            "cwd" => Ok(self.inputs.functions.environment.dir().to_owned()),
             _ => Err(Diagnostic::error("Invalid \"path\" attribute", "The paths are module, root and cwd.")),
         }
     }

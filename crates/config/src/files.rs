@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 
 use crate::{LocatedModule, ModuleLocator, ModuleRequest, parse_version};
 
@@ -15,13 +16,23 @@ pub trait Files {
     fn read(&self, dir: &Path, name: &str) -> io::Result<Vec<u8>>;
 }
 
-/// The file system.
-pub struct Disk;
+impl<F: Files + ?Sized> Files for &F {
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        F::list(self, dir)
+    }
+
+    fn read(&self, dir: &Path, name: &str) -> io::Result<Vec<u8>> {
+        F::read(self, dir, name)
+    }
+}
+
+/// The file system, as it is seen from a folder.
+pub struct Disk(pub Environment);
 
 impl Files for Disk {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         let mut names = Vec::new();
-        for entry in std::fs::read_dir(dir)? {
+        for entry in std::fs::read_dir(self.0.resolve(dir))? {
             let entry = entry?;
             if !entry.file_type()?.is_dir() {
                 names.push(entry.file_name().to_string_lossy().into_owned());
@@ -31,7 +42,7 @@ impl Files for Disk {
     }
 
     fn read(&self, dir: &Path, name: &str) -> io::Result<Vec<u8>> {
-        std::fs::read(dir.join(name))
+        std::fs::read(self.0.resolve(dir.join(name)))
     }
 }
 

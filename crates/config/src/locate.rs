@@ -24,7 +24,7 @@ pub struct ModuleRequest<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LocatedModule {
-    /// Cleaned, and relative to the working directory where it can be: this becomes `path.module`.
+    /// Cleaned, and relative to the root's folder where it can be: this becomes `path.module`.
     pub dir: PathBuf,
     pub version: Option<Version>,
 }

@@ -8,6 +8,21 @@ pub enum Severity {
     Error,
 }
 
+/// What a diagnostic is about, for code that treats some apart. Nothing may decide by its words, which can change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    #[default]
+    Other,
+    /// A required argument or block is absent, which may only be because the parser skipped it.
+    Missing,
+    /// A module's author has deprecated a variable or an output that is used.
+    Deprecation,
+    /// A validation, precondition or postcondition does not hold.
+    FailedCondition,
+    /// An assertion of a `check` block does not hold.
+    FailedCheck,
+}
+
 /// A second place that explains a diagnostic, such as an earlier declaration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Label {
@@ -29,6 +44,7 @@ pub struct Diagnostic(Box<Content>);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Content {
     pub severity: Severity,
+    pub kind: Kind,
     pub summary: String,
     pub detail: String,
     /// What to do about it.
@@ -44,6 +60,7 @@ impl Diagnostic {
     pub fn new(severity: Severity, summary: impl Into<String>, detail: impl Into<String>) -> Self {
         Diagnostic(Box::new(Content {
             severity,
+            kind: Kind::Other,
             summary: summary.into(),
             detail: detail.into(),
             hint: None,
@@ -60,6 +77,12 @@ impl Diagnostic {
 
     pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Self {
         Self::new(Severity::Warning, summary, detail)
+    }
+
+    #[must_use]
+    pub fn of_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
     }
 
     #[must_use]

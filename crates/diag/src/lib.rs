@@ -10,6 +10,6 @@ mod diagnostic;
 mod source;
 mod suggest;
 
-pub use diagnostic::{Diagnostic, Diagnostics, ExpressionValue, Label, Severity};
+pub use diagnostic::{Diagnostic, Diagnostics, ExpressionValue, Kind, Label, Severity};
 pub use source::{Position, Source, SourceId, Span};
 pub use suggest::{did_you_mean, nearest};

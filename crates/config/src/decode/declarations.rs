@@ -171,7 +171,7 @@ fn repeated(block: &Block, address: &str, first: &Block) -> Diagnostic {
 
 fn missing_base(kind: &str, address: &str) -> Diagnostic {
     let detail = format!("An override file can only change what exists, and there is no {kind} {address:?}.");
-    Diagnostic::error(format!("Missing base {kind} to override"), detail)
+    Diagnostic::error(format!("Missing base {kind} to override"), detail).of_kind(terrane_diag::Kind::Missing)
 }
 
 /// Dependencies and conditions cannot be overridden.

@@ -129,7 +129,9 @@ fn import_key(content: &Content, block: &Block) -> Result<ImportKey, Diagnostic>
         }
         (None, None) => {
             let detail = "The argument \"id\" is required, but no definition was found.";
-            Err(Diagnostic::error("Missing required argument", detail).at(block.body.opening()))
+            Err(Diagnostic::error("Missing required argument", detail)
+                .of_kind(terrane_diag::Kind::Missing)
+                .at(block.body.opening()))
         }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_environment::Environment;
 
 use crate::{Files, clean_path};
 
@@ -48,8 +49,8 @@ pub(crate) fn read(files: &dyn Files, dir: &Path, name: &str) -> Result<Arc<Sour
 }
 
 /// Reads a file of HCL or JSON, and registers it under its path.
-pub fn read_source(path: &Path) -> Result<Arc<Source>, Diagnostic> {
-    register(path.to_string_lossy().into_owned(), std::fs::read(path))
+pub fn read_source(environment: &Environment, path: &Path) -> Result<Arc<Source>, Diagnostic> {
+    register(path.to_string_lossy().into_owned(), std::fs::read(environment.resolve(path)))
 }
 
 fn register(name: String, bytes: std::io::Result<Vec<u8>>) -> Result<Arc<Source>, Diagnostic> {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, Kind, Source};
 use terrane_syntax::{Body, BodySchema, parse_file};
 
 use crate::decode::{self, File};
@@ -30,21 +30,21 @@ struct Folder {
 
 /// Reads each folder once, however often it is called or asked for.
 pub struct Loader<'a> {
-    files: &'a dyn Files,
+    files: Box<dyn Files + Send + 'a>,
     folders: FxHashMap<PathBuf, Folder>,
     /// Of the last load.
     calls: Vec<(terrane_addr::ModulePath, crate::LocatedModule)>,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(files: &'a dyn Files) -> Self {
-        Loader { files, folders: FxHashMap::default(), calls: Vec::new() }
+    pub fn new(files: impl Files + Send + 'a) -> Self {
+        Loader { files: Box::new(files), folders: FxHashMap::default(), calls: Vec::new() }
     }
 
     /// The module in one folder. Without configuration files, its `files` is empty.
     pub fn module(&mut self, dir: &Path) -> (Arc<Module>, Diagnostics) {
         if !self.folders.contains_key(dir) {
-            self.folders.insert(dir.to_owned(), read_folder(self.files, dir, |body, _| body));
+            self.folders.insert(dir.to_owned(), read_folder(&*self.files, dir, |body, _| body));
         }
         let folder = &self.folders[dir];
         (folder.module.clone(), folder.diags.clone())
@@ -52,7 +52,7 @@ impl<'a> Loader<'a> {
 
     /// Only what says where the state is and how it is encrypted, so that no other fault keeps it out of reach.
     pub fn storage_settings(&self, dir: &Path) -> (Arc<Module>, Diagnostics) {
-        let folder = read_folder(self.files, dir, storage_blocks);
+        let folder = read_folder(&*self.files, dir, storage_blocks);
         (folder.module, folder.diags)
     }
 
@@ -121,9 +121,7 @@ fn read_folder(files: &dyn Files, dir: &Path, select: fn(Body, &mut Diagnostics)
     let module = Arc::new(decode::module(dir, &parsed, &mut diags));
     if syntax_errors > 0 {
         // What the parser skipped is not missing.
-        diags.retain(|it| {
-            !it.summary.starts_with("Missing required") && !it.summary.starts_with("Missing base")
-        });
+        diags.retain(|it| it.kind != Kind::Missing);
     }
     diags.sort_by_key(|it| it.span);
     Folder { module, diags, sources }

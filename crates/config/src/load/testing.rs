@@ -18,7 +18,7 @@ impl Loader<'_> {
         let test_dir = crate::clean_path(&dir.join(test_dir).to_string_lossy());
         for folder in [dir, Path::new(&test_dir)] {
             for name in select(self.files.list(folder).unwrap_or_default(), TESTS) {
-                let source = diags.absorb(read(self.files, folder, &name));
+                let source = diags.absorb(read(&*self.files, folder, &name));
                 files.extend(source.map(|source| decode::test_file(&source, &mut diags)));
             }
         }

@@ -21,7 +21,7 @@ pub struct Context<'a> {
     pub workspace: &'a str,
     /// `path.cwd`: where the command was started, before any `-chdir`.
     pub original_dir: PathBuf,
-    /// The base folder, the clock and randomness. The engine sets the rest for each phase.
+    /// The root's folder, the clock and randomness. The engine sets the rest for each phase.
     pub functions: FunctionContext,
     /// How many provider operations may run at once.
     pub parallelism: usize,

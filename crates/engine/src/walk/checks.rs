@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::Checkable;
 use terrane_config::{Check, Condition};
-use terrane_diag::{Diagnostic, Diagnostics, Severity};
+use terrane_diag::{Diagnostic, Diagnostics, Kind, Severity};
 use terrane_lang::Evaluator;
 use terrane_state::{CheckObject, CheckResult, CheckResults, CheckStatus};
 use terrane_value::{Type, Value};
@@ -37,6 +37,10 @@ pub(crate) struct CheckLog {
 pub(crate) type Verdict = (CheckObject, Outcome);
 
 impl Rule {
+    fn kind(self) -> Kind {
+        if self == Rule::Assertion { Kind::FailedCheck } else { Kind::FailedCondition }
+    }
+
     fn summary(self) -> &'static str {
         match self {
             Rule::Validation => "Invalid value for variable",
@@ -78,8 +82,9 @@ impl Walk<'_> {
                 }
                 Ok(Ok(status)) => with_status(status),
                 Ok(Err(message)) => {
-                    let mut failure =
-                        Diagnostic::new(severity, rule.summary(), &message).at(condition.condition.span);
+                    let mut failure = Diagnostic::new(severity, rule.summary(), &message)
+                        .of_kind(rule.kind())
+                        .at(condition.condition.span);
                     failure.values = evaluator.explain(&condition.condition);
                     outcome = outcome.and(self.report.add_all(failure.into()));
                     CheckObject { status: CheckStatus::Fail, failure_messages: vec![message] }

@@ -63,7 +63,7 @@ impl Walk<'_> {
         {
             let detail = format!("The variable {:?} is deprecated: {message}", variable.name);
             let warning = Diagnostic::warning("Variable marked as deprecated by the module author", detail);
-            self.report.add(warning.at(*span).or_at(variable.span));
+            self.report.add(warning.of_kind(terrane_diag::Kind::Deprecation).at(*span).or_at(variable.span));
         }
         Ok(given)
     }

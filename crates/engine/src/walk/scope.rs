@@ -85,7 +85,7 @@ impl Scope for PlacedScope<'_, '_> {
                 let source = format!("module.{name}.{}", output.name);
                 let detail = format!("This value is derived from {source}, which is deprecated: {message}");
                 let warning = Diagnostic::warning("Value derived from a deprecated source", detail);
-                self.walk.report.add(warning.at(expr.span));
+                self.walk.report.add(warning.of_kind(terrane_diag::Kind::Deprecation).at(expr.span));
             }
         }
     }

@@ -5,16 +5,21 @@ use std::path::{Path, PathBuf};
 
 use terrane_config::{LocatedModule, ModuleLocator, ModuleRequest};
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 
 use super::manifest::{Manifest, Mismatch, key_of};
 
 /// Answers the loader from `modules.json`, and asks for `init` where that is out of date.
-pub struct InstalledModules(Manifest);
+pub struct InstalledModules {
+    manifest: Manifest,
+    environment: Environment,
+}
 
 impl InstalledModules {
     /// `data_dir` is `.terraform`, or what `TF_DATA_DIR` says.
-    pub fn open(data_dir: &Path) -> Result<InstalledModules, Diagnostic> {
-        Manifest::load(data_dir).map(InstalledModules)
+    pub fn open(environment: &Environment, data_dir: &Path) -> Result<InstalledModules, Diagnostic> {
+        let manifest = Manifest::load(&environment.resolve(data_dir))?;
+        Ok(InstalledModules { manifest, environment: environment.clone() })
     }
 
     fn find(
@@ -22,30 +27,32 @@ impl InstalledModules {
         request: &ModuleRequest,
         present: &mut HashSet<PathBuf>,
     ) -> Result<LocatedModule, Diagnostic> {
-        let (summary, detail, span) =
-            match self.0.0.get(&key_of(&request.path)).map(|record| record.answer(request)) {
-                Some(Ok(module)) if present.contains(&module.dir) => return Ok(module),
-                Some(Ok(module)) if module.dir.is_dir() => {
-                    present.insert(module.dir.clone());
-                    return Ok(module);
-                }
-                Some(Ok(module)) => {
-                    ("Module not installed", format!("{} is missing.", module.dir.display()), request.span)
-                }
-                None => (
-                    "Module not installed",
-                    "This module has not been installed yet.".to_owned(),
-                    request.span,
-                ),
-                Some(Err(Mismatch::Source)) => {
-                    let detail = "The module was installed from another address.".to_owned();
-                    ("Module source has changed", detail, request.source_span)
-                }
-                Some(Err(Mismatch::Version)) => {
-                    let detail = format!("The installed version does not match \"{}\".", request.constraints);
-                    ("Module version requirements have changed", detail, request.source_span)
-                }
-            };
+        let (summary, detail, span) = match self
+            .manifest
+            .0
+            .get(&key_of(&request.path))
+            .map(|record| record.answer(request, &self.environment))
+        {
+            Some(Ok(module)) if present.contains(&module.dir) => return Ok(module),
+            Some(Ok(module)) if self.environment.resolve(&module.dir).is_dir() => {
+                present.insert(module.dir.clone());
+                return Ok(module);
+            }
+            Some(Ok(module)) => {
+                ("Module not installed", format!("{} is missing.", module.dir.display()), request.span)
+            }
+            None => {
+                ("Module not installed", "This module has not been installed yet.".to_owned(), request.span)
+            }
+            Some(Err(Mismatch::Source)) => {
+                let detail = "The module was installed from another address.".to_owned();
+                ("Module source has changed", detail, request.source_span)
+            }
+            Some(Err(Mismatch::Version)) => {
+                let detail = format!("The installed version does not match \"{}\".", request.constraints);
+                ("Module version requirements have changed", detail, request.source_span)
+            }
+        };
         Err(Diagnostic::error(summary, detail).at(span).hint("Run \"terrane init\" to install it."))
     }
 }

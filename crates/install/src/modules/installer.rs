@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use terrane_config::{Constraints, LocatedModule, ModuleLocator, ModuleRequest, ModuleSource, clean_path};
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 
 use super::fetch::{Fetcher, redacted, subfolder};
 use super::manifest::{Manifest, Record, key_of, local_dir};
@@ -20,6 +21,8 @@ const ROOT_KEY: &str = "(root)";
 /// Load a configuration with this as its locator, then call [`ModuleInstaller::finish`].
 pub struct ModuleInstaller<'a> {
     fetcher: Fetcher<'a>,
+    environment: &'a Environment,
+    /// As it was written, since it is part of `path.module`.
     data_dir: &'a Path,
     manifest: Manifest,
     has_changed: bool,
@@ -33,15 +36,17 @@ pub struct ModuleInstaller<'a> {
 impl<'a> ModuleInstaller<'a> {
     pub fn new(
         config: &'a CliConfig,
+        environment: &'a Environment,
         data_dir: &'a Path,
         sign: &'a SignS3,
         reporter: &'a dyn Reporter,
     ) -> Self {
         ModuleInstaller {
             fetcher: Fetcher { http: Http::new(config, reporter), sign },
+            environment,
             data_dir,
             // A list that cannot be read is rebuilt.
-            manifest: Manifest::load(data_dir).unwrap_or_default(),
+            manifest: Manifest::load(&environment.resolve(data_dir)).unwrap_or_default(),
             has_changed: false,
             registries: Registries::default(),
             packages: Memo::default(),
@@ -51,16 +56,19 @@ impl<'a> ModuleInstaller<'a> {
 
     /// Records what was installed, even after a failure, so that the next run need not fetch it again.
     pub fn finish(self) -> Result<(), Diagnostic> {
-        if self.has_changed { self.manifest.save(self.data_dir) } else { Ok(()) }
+        if self.has_changed { self.manifest.save(&self.environment.resolve(self.data_dir)) } else { Ok(()) }
     }
 
-    /// Copies a module into the working directory, for `-from-module`. It overwrites nothing.
+    /// Copies a module into the root's folder, for `-from-module`. It overwrites nothing.
     pub fn copy_root(&self, source: &str) -> Result<(), Diagnostic> {
         let copy = || match ModuleSource::parse(source).map_err(Error::new)? {
-            ModuleSource::Local(dir) => copy_here(Path::new(&dir)),
+            ModuleSource::Local(dir) => copy_here(self.environment, Path::new(&dir)),
             remote => {
-                let copied = copy_here(&self.download(&remote, &Constraints::default(), ROOT_KEY)?.dir);
-                fs_err::remove_dir_all(self.package_dir(ROOT_KEY))?;
+                let copied = copy_here(
+                    self.environment,
+                    &self.download(&remote, &Constraints::default(), ROOT_KEY)?.dir,
+                );
+                fs_err::remove_dir_all(self.environment.resolve(self.package_dir(ROOT_KEY)))?;
                 copied
             }
         };
@@ -77,15 +85,15 @@ impl<'a> ModuleInstaller<'a> {
     }
 
     fn installed(&self, request: &ModuleRequest) -> Option<LocatedModule> {
-        let module = self.manifest.0.get(&key_of(&request.path))?.answer(request).ok()?;
+        let module = self.manifest.0.get(&key_of(&request.path))?.answer(request, self.environment).ok()?;
         let is_stale = self.upgrade && !matches!(request.source, ModuleSource::Local(_));
-        (!is_stale && module.dir.is_dir()).then_some(module)
+        (!is_stale && self.environment.resolve(&module.dir).is_dir()).then_some(module)
     }
 
     fn install(&self, request: &ModuleRequest) -> Result<LocatedModule, Diagnostic> {
         let key = key_of(&request.path);
         let module = match local_dir(request) {
-            Some(dir) if dir.is_dir() => LocatedModule { dir, version: None },
+            Some(dir) if self.environment.resolve(&dir).is_dir() => LocatedModule { dir, version: None },
             Some(dir) => {
                 let detail = format!("The folder {} does not exist.", dir.display());
                 return Err(Diagnostic::error("Unreadable module directory", detail).at(request.source_span));
@@ -117,14 +125,16 @@ impl<'a> ModuleInstaller<'a> {
             .reporter
             .say(&format!("Downloading {}{numbered} for {key}...", redacted(&source.to_string())));
 
-        let destination = self.package_dir(key);
+        let destination = self.environment.resolve(self.package_dir(key));
         let first = self
             .packages
             .get(&package, || self.fetcher.install(&package, &destination).map(|()| destination.clone()))?;
         if first != destination {
             duplicate(&first, &destination)?;
         }
-        Ok(LocatedModule { dir: subfolder(&destination, &format!("{subdir}/{inner}"))?, version })
+        let dir = subfolder(&destination, &format!("{subdir}/{inner}"))?;
+        let within = dir.strip_prefix(clean(&destination)).unwrap_or(&dir);
+        Ok(LocatedModule { dir: clean(&self.package_dir(key).join(within)), version })
     }
 
     /// A module that was fetched anew may call other modules than before, so its descendants are forgotten.
@@ -164,17 +174,19 @@ fn clean(path: &Path) -> PathBuf {
     clean_path(&path.to_string_lossy()).into()
 }
 
-fn copy_here(origin: &Path) -> Result<()> {
-    if fs_err::canonicalize(".")?.starts_with(fs_err::canonicalize(origin)?) {
+fn copy_here(environment: &Environment, origin: &Path) -> Result<()> {
+    let origin = &environment.resolve(origin);
+    if environment.dir().starts_with(fs_err::canonicalize(origin)?) {
         bail!("the working directory is inside it");
     }
     let names = files::entries(origin).into_iter().filter_map(|path| path.file_name().map(PathBuf::from));
-    if let Some(taken) =
-        names.filter(|name| !files::is_tool_folder(name.as_os_str())).find(|name| name.exists())
+    if let Some(taken) = names
+        .filter(|name| !files::is_tool_folder(name.as_os_str()))
+        .find(|name| environment.resolve(name).exists())
     {
         bail!("{} exists here already", taken.display());
     }
-    Ok(files::copy_tree(origin, Path::new("."))?)
+    Ok(files::copy_tree(origin, &environment.resolve("."))?)
 }
 
 /// A package that is a link to a folder on this machine stays one.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use terrane_addr::{ModulePath, OPENTOFU_HOST, TERRAFORM_HOST};
 use terrane_config::{LocatedModule, ModuleRequest, ModuleSource, clean_path, parse_version};
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 
 use crate::files;
 
@@ -38,7 +39,11 @@ impl Record {
         }
     }
 
-    pub fn answer(&self, request: &ModuleRequest) -> Result<LocatedModule, Mismatch> {
+    pub fn answer(
+        &self,
+        request: &ModuleRequest,
+        environment: &Environment,
+    ) -> Result<LocatedModule, Mismatch> {
         if ModuleSource::parse(&self.source).map(without_default_host)
             != Ok(without_default_host(request.source.clone()))
         {
@@ -51,7 +56,9 @@ impl Record {
             return Err(Mismatch::Version);
         }
         // A peer's `-from-module` can leave a local module somewhere else.
-        let dir = local_dir(request).filter(|dir| dir.is_dir()).unwrap_or_else(|| self.dir.clone());
+        let dir = local_dir(request)
+            .filter(|dir| environment.resolve(dir).is_dir())
+            .unwrap_or_else(|| self.dir.clone());
         Ok(LocatedModule { dir, version })
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use terrane_addr::Provider;
 use terrane_config::Version;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_environment::Environment;
 
 use super::{LOCK_FILE, LockFile, Package, Requirements, checksum};
 use crate::{CliConfig, Platform, files};
@@ -23,7 +24,7 @@ pub struct InstalledProvider {
     pub checksum: Option<String>,
 }
 
-/// The providers of the current working directory.
+/// The providers of a root.
 pub struct InstalledProviders {
     pub lock_file: LockFile,
     dir: PathBuf,
@@ -32,9 +33,15 @@ pub struct InstalledProviders {
 
 impl InstalledProviders {
     /// Reads the lock file. `data_dir` is `.terraform`, or what `TF_DATA_DIR` says.
-    pub fn open(data_dir: &Path, config: &CliConfig) -> Result<InstalledProviders, Diagnostics> {
-        let lock_file = LockFile::load(Path::new(LOCK_FILE))?;
-        Ok(InstalledProviders { lock_file, dir: data_dir.join("providers"), config: config.clone() })
+    pub fn open(
+        environment: &Environment,
+        data_dir: &Path,
+        config: &CliConfig,
+    ) -> Result<InstalledProviders, Diagnostics> {
+        let lock_file = LockFile::load(&environment.resolve(LOCK_FILE))?;
+        let mut config = config.clone();
+        config.dev_overrides.values_mut().for_each(|dir| *dir = environment.resolve(&*dir));
+        Ok(InstalledProviders { lock_file, dir: environment.resolve(data_dir).join("providers"), config })
     }
 
     /// Checks that the lock file has a fitting version of every provider that needs one.

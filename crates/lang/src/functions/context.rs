@@ -1,8 +1,8 @@
 //! What functions may ask of the world outside their arguments.
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
+use terrane_environment::Environment;
 use terrane_value::{Fields, Value};
 
 use super::CallError;
@@ -10,8 +10,8 @@ use super::CallError;
 /// Settings shared by every call of one phase of one command.
 #[derive(Clone, Debug)]
 pub struct FunctionContext {
-    /// Relative paths are resolved against this folder.
-    pub base_dir: PathBuf,
+    /// The folder that relative paths mean, and the user's home.
+    pub environment: Environment,
     /// Impure functions give an unknown, so that a plan promises nothing that apply would contradict.
     pub pure_only: bool,
     /// What `plantimestamp` gives; it is unknown without one.
@@ -24,7 +24,7 @@ pub struct FunctionContext {
 impl Default for FunctionContext {
     fn default() -> Self {
         FunctionContext {
-            base_dir: PathBuf::from("."),
+            environment: Environment::default(),
             pure_only: false,
             plan_timestamp: None,
             clock: SystemTime::now,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest::{self, Algorithm};
 use md5::{Digest, Md5};
+use terrane_environment::Environment;
 use terrane_value::{Type, Value};
 
 use super::crypto::hexadecimal;
@@ -21,7 +22,7 @@ pub(super) fn functions() -> Vec<Function> {
         of_path("basename", |call| Ok(base_name(call.text(0)).into())),
         of_path("dirname", |call| Ok(clean(call.text(0).trim_end_matches(|c| c != '/')).into())),
         of_path("abspath", absolute),
-        of_path("pathexpand", |call| expand_home(call.text(0)).map(Value::string)),
+        of_path("pathexpand", |call| expand_home(call).map(Value::string)),
         of_path("file", |call| read_text(call).map(Value::string)),
         of_path("filebase64", |call| read(call).map(base64)),
         of_path("filemd5", file_md5),
@@ -63,30 +64,26 @@ fn base_name(path: &str) -> &str {
 }
 
 fn absolute(call: &Call) -> Outcome {
-    let here =
-        std::env::current_dir().map_err(|error| CallError::new(format!("no working directory: {error}")))?;
     // Like a shell, the reference keeps the links by which the user came here.
-    let logical = std::env::var_os("PWD").map(PathBuf::from);
-    let logical =
-        logical.filter(|dir| dir.is_absolute() && fs::canonicalize(dir).is_ok_and(|real| real == here));
-    Ok(clean(&logical.unwrap_or(here).join(call.text(0)).to_string_lossy()).into())
+    Ok(clean(&environment(call).logical_dir().join(call.text(0)).to_string_lossy()).into())
 }
 
-fn expand_home(path: &str) -> Outcome<String> {
+fn environment<'a>(call: &'a Call) -> &'a Environment {
+    &call.context.settings.environment
+}
+
+fn expand_home(call: &Call) -> Outcome<String> {
+    let path = call.text(0);
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.to_owned()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
         return Err(CallError::at(0, "cannot expand another user's home folder").quoting(path));
     }
-    let home = std::env::home_dir().ok_or_else(|| CallError::at(0, "the home folder is unknown"))?;
+    let home = environment(call).home().ok_or_else(|| CallError::at(0, "the home folder is unknown"))?;
     Ok(clean(&format!("{}/{rest}", home.to_string_lossy())))
 }
 
-fn resolve(call: &Call, path: &str) -> String {
-    clean(&call.context.settings.base_dir.join(path).to_string_lossy())
-}
-
-fn path_argument(call: &Call) -> Outcome<String> {
-    Ok(resolve(call, &expand_home(call.text(0))?))
+fn path_argument(call: &Call) -> Outcome<PathBuf> {
+    Ok(environment(call).resolve(clean(&expand_home(call)?)))
 }
 
 fn unreadable(call: &Call, error: &io::Error) -> CallError {
@@ -158,9 +155,9 @@ fn exists(call: &Call) -> Outcome {
 }
 
 fn file_set(call: &Call) -> Outcome {
-    let dir = resolve(call, call.text(0));
-    let found = glob::files(&clean(&format!("{dir}/{}", call.text(1))))?;
-    Ok(Value::set(Type::String, found.iter().map(|path| relative(Path::new(&dir), path).into()).collect()))
+    let (base, dir) = (environment(call).resolve("."), clean(call.text(0)));
+    let found = glob::files(&base, &clean(&format!("{dir}/{}", call.text(1))))?;
+    Ok(Value::set(Type::String, found.iter().map(|path| relative(&base.join(&dir), path).into()).collect()))
 }
 
 fn relative(dir: &Path, path: &Path) -> String {

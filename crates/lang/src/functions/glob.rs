@@ -18,14 +18,15 @@ enum Segment {
     AnyFolders,
 }
 
-pub(super) fn files(pattern: &str) -> Outcome<Vec<PathBuf>> {
+/// A relative pattern starts in `base`, whose own name is no pattern.
+pub(super) fn files(base: &Path, pattern: &str) -> Outcome<Vec<PathBuf>> {
     let (mut found, mut visits) = (Vec::new(), 0);
     for pattern in alternatives(pattern)? {
         let segments: Option<Vec<_>> =
             pattern.split('/').filter(|part| !part.is_empty()).map(segment).collect();
         let segments = segments.ok_or_else(malformed)?;
         let mut pending =
-            vec![(PathBuf::from(if pattern.starts_with('/') { "/" } else { "." }), &segments[..])];
+            vec![(if pattern.starts_with('/') { "/".into() } else { base.to_owned() }, &segments[..])];
         while let Some((path, segments)) = pending.pop() {
             visits += 1;
             if visits > MOST_VISITS {

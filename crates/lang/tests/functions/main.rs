@@ -38,8 +38,13 @@ fn evaluate_in(context: &FunctionContext, text: &str) -> Result<Value, Diagnosti
     Evaluator::new(&Variables, context).eval(&expression)
 }
 
+fn in_folder(dir: &std::path::Path) -> FunctionContext {
+    let environment = terrane_environment::Environment::of_process().enter(dir).unwrap();
+    FunctionContext { environment, ..FunctionContext::default() }
+}
+
 fn evaluate(text: &str) -> Result<Value, Diagnostics> {
-    evaluate_in(&FunctionContext { base_dir: HERE.into(), ..FunctionContext::default() }, text)
+    evaluate_in(&in_folder(HERE.as_ref()), text)
 }
 
 /// In the notation of the tables.
@@ -158,7 +163,7 @@ fn a_file_that_cannot_be_decoded_gets_its_cause_named() {
 #[test]
 fn fileset_follows_links_and_refuses_a_broken_one() {
     let dir = tempfile::tempdir().unwrap();
-    let context = FunctionContext { base_dir: dir.path().into(), ..FunctionContext::default() };
+    let context = in_folder(dir.path());
     std::os::unix::fs::symlink(format!("{HERE}/files/sub"), dir.path().join("link")).unwrap();
     assert_eq!(
         evaluate_in(&context, r#"one(fileset(".", "**/c.txt"))"#).unwrap().as_str(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Stdio;
 
+use terrane_environment::Environment;
 use tokio::process::Command;
 
 use super::log;
@@ -13,8 +14,14 @@ const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca
 const SDK_LOG_SWITCHES: [&str; 5] =
     ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX"];
 
-pub fn build(executable: &Path, type_name: &str, sockets: &Path, certificate: Option<&str>) -> Command {
-    let mut command = Command::new(executable);
+pub fn build(
+    executable: &Path,
+    environment: &Environment,
+    type_name: &str,
+    sockets: &Path,
+    certificate: Option<&str>,
+) -> Command {
+    let mut command = Command::from(environment.command(executable));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
     command.env("PLUGIN_UNIX_SOCKET_DIR", sockets);
@@ -22,15 +29,15 @@ pub fn build(executable: &Path, type_name: &str, sockets: &Path, certificate: Op
         Some(certificate) => command.env("PLUGIN_CLIENT_CERT", certificate),
         None => command.env_remove("PLUGIN_CLIENT_CERT"),
     };
-    tune(&mut command, type_name);
+    tune(&mut command, environment, type_name);
     tie_to_this_process(&mut command);
     command
 }
 
 /// Left alone, a provider spends most of its time on logs that nobody reads, and on collecting garbage.
-fn tune(command: &mut Command, type_name: &str) {
+fn tune(command: &mut Command, environment: &Environment, type_name: &str) {
     let mut unless_set = |name: &str, value: &str| {
-        if std::env::var_os(name).is_none() {
+        if environment.raw_variable(name).is_none() {
             command.env(name, value);
         }
     };

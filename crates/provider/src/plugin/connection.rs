@@ -46,9 +46,10 @@ impl Connection {
         let name = spec.address.type_name.to_string();
         let opened = match spec.origin.clone() {
             Origin::Running(endpoint) => endpoint.connect().await.map(|channel| (None, endpoint, channel)),
-            Origin::Executable(path) => {
+            Origin::Executable(path, environment) => {
                 let name = name.clone();
-                let started = tokio::spawn(async move { Process::start(&path, &name).await }).await;
+                let started =
+                    tokio::spawn(async move { Process::start(&path, &environment, &name).await }).await;
                 let started = started.unwrap_or_else(|error| Err(error.to_string()));
                 started.map(|(process, endpoint, channel)| (Some(process), endpoint, channel))
             }

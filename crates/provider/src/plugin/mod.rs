@@ -25,6 +25,7 @@ use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use parking_lot::Mutex;
 use terrane_addr::Provider as Address;
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 use tokio::runtime::Runtime;
 
 use self::cache::{RawSchema, SchemaCache};
@@ -57,7 +58,7 @@ struct Spec {
 
 #[derive(Clone, Debug)]
 enum Origin {
-    Executable(PathBuf),
+    Executable(PathBuf, Environment),
     /// Somebody else runs it, usually in a debugger or a test.
     Running(Endpoint),
 }
@@ -117,8 +118,10 @@ struct Pool {
 }
 
 impl PluginFactory {
-    pub fn new(address: Address, executable: PathBuf) -> PluginFactory {
-        PluginFactory::of(Spec { address, origin: Origin::Executable(executable) })
+    /// The provider runs in the folder of `environment`, with its variables.
+    pub fn new(address: Address, executable: PathBuf, environment: Environment) -> PluginFactory {
+        let executable = environment.resolve(executable);
+        PluginFactory::of(Spec { address, origin: Origin::Executable(executable, environment) })
     }
 
     /// Keeps the schema under the user's cache folder. `checksum` must change whenever the package does.
@@ -129,9 +132,9 @@ impl PluginFactory {
     }
 
     /// The providers that `TF_REATTACH_PROVIDERS` names. They are already running, and need no installation.
-    pub fn reattached() -> Result<Vec<(Address, PluginFactory)>, Diagnostic> {
-        let json = std::env::var("TF_REATTACH_PROVIDERS").unwrap_or_default();
-        let endpoints = if json.is_empty() { Vec::new() } else { Endpoint::reattached(&json)? };
+    pub fn reattached(environment: &Environment) -> Result<Vec<(Address, PluginFactory)>, Diagnostic> {
+        let json = environment.variable("TF_REATTACH_PROVIDERS").unwrap_or_default();
+        let endpoints = if json.is_empty() { Vec::new() } else { Endpoint::reattached(json)? };
         let factory = |(address, endpoint): (Address, Endpoint)| {
             (address.clone(), PluginFactory::of(Spec { address, origin: Origin::Running(endpoint) }))
         };

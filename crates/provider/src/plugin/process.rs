@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use terrane_environment::Environment;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::Child;
 use tokio::sync::{oneshot, watch};
@@ -53,13 +54,17 @@ struct Shared {
 
 impl Process {
     /// Must run on the runtime's own thread, because the kernel ties the process to the thread that starts it.
-    pub async fn start(executable: &Path, name: &str) -> Result<(Process, Endpoint, Channel), String> {
+    pub async fn start(
+        executable: &Path,
+        environment: &Environment,
+        name: &str,
+    ) -> Result<(Process, Endpoint, Channel), String> {
         let sockets =
             socket_folder().map_err(|error| format!("no folder could be made for its socket: {error}"))?;
-        let wants_tls = std::env::var_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+        let wants_tls = environment.variable("TF_DISABLE_PLUGIN_TLS").is_none();
         let credentials = wants_tls.then(Credentials::get).transpose()?;
         let certificate = credentials.map(|credentials| credentials.certificate_pem.as_str());
-        let spawned = command::build(executable, name, sockets.path(), certificate).spawn();
+        let spawned = command::build(executable, environment, name, sockets.path(), certificate).spawn();
         let mut child =
             spawned.map_err(|error| format!("{} cannot be run: {error}", executable.display()))?;
         let mut output = BufReader::new(child.stdout.take().ok_or("it has no standard output")?);

@@ -21,7 +21,7 @@ pub(super) fn mirrored(name: &str) -> Spec {
         namespaces.map(|namespace| namespace.unwrap().path().join(name)).find(|path| path.exists()).unwrap();
     Spec {
         address: Address::implied(name),
-        origin: Origin::Executable(only_entry(only_entry(only_entry(versions)))),
+        origin: Origin::Executable(only_entry(only_entry(only_entry(versions))), Environment::of_process()),
     }
 }
 
@@ -31,7 +31,7 @@ fn script(folder: &Path, text: &str) -> PluginFactory {
     std::fs::set_permissions(&source, std::fs::Permissions::from_mode(0o755)).unwrap();
     // Copied by another process, or a fork in a parallel test could keep it open for writing.
     assert!(std::process::Command::new("cp").arg(&source).arg(&path).status().unwrap().success());
-    PluginFactory::new(Address::implied("script"), path)
+    PluginFactory::new(Address::implied("script"), path, Environment::of_process())
 }
 
 /// A real provider that records the id of each of its processes.
@@ -42,7 +42,7 @@ struct Recorded {
 
 impl Recorded {
     fn new(name: &str) -> Recorded {
-        let Origin::Executable(real) = mirrored(name).origin else { unreachable!() };
+        let Origin::Executable(real, _) = mirrored(name).origin else { unreachable!() };
         let folder = tempfile::tempdir().unwrap();
         let factory = script(folder.path(), &format!("echo $$ >> \"$0.pids\"; exec '{}'", real.display()));
         Recorded { factory: factory.with_cache(folder.path(), "h1:test"), folder }
@@ -126,7 +126,8 @@ fn a_cached_schema_needs_no_process() {
         factory.schema().unwrap().resources.names().map(String::from).collect::<Vec<_>>()
     };
     let fetched = names(&first.factory);
-    let second = PluginFactory::new(Address::implied("restapi"), "/nonexistent".into());
+    let second =
+        PluginFactory::new(Address::implied("restapi"), "/nonexistent".into(), Environment::default());
     assert_eq!(names(&second.with_cache(first.folder.path(), "h1:test")), fetched);
     assert_eq!(fetched, ["restapi_object"]);
 }

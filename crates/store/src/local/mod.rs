@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use fs_err::File;
 use parking_lot::Mutex;
+use terrane_environment::Environment;
 use terrane_state::{FormatError, State};
 
 use self::lock::FileLock;
@@ -22,6 +23,8 @@ const WORKSPACE_DIR: &str = "terraform.tfstate.d";
 /// Where the files are. Each that is left out has the reference's default.
 #[derive(Clone, Debug, Default)]
 pub struct LocalPaths {
+    /// The folder that relative paths mean.
+    pub environment: Environment,
     /// The backend's `path`: the default workspace's state.
     pub path: Option<PathBuf>,
     /// The backend's `workspace_dir`.
@@ -49,24 +52,28 @@ impl Local {
         Local { paths, ..Local::default() }
     }
 
-    fn workspace_dir(&self) -> &Path {
-        self.paths.workspace_dir.as_deref().unwrap_or(Path::new(WORKSPACE_DIR))
+    fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.paths.environment.resolve(path)
+    }
+
+    fn workspace_dir(&self) -> PathBuf {
+        self.resolve(self.paths.workspace_dir.as_deref().unwrap_or(Path::new(WORKSPACE_DIR)))
     }
 
     fn input(&self, workspace: &str) -> PathBuf {
-        self.paths.state.clone().unwrap_or_else(|| match workspace {
+        self.resolve(self.paths.state.clone().unwrap_or_else(|| match workspace {
             DEFAULT_WORKSPACE => self.paths.path.clone().unwrap_or_else(|| STATE_FILE.into()),
             _ => self.workspace_dir().join(workspace).join(STATE_FILE),
-        })
+        }))
     }
 
     fn output(&self, workspace: &str) -> PathBuf {
-        self.paths.state_out.clone().unwrap_or_else(|| self.input(workspace))
+        self.resolve(self.paths.state_out.clone().unwrap_or_else(|| self.input(workspace)))
     }
 
     fn backup(&self, workspace: &str) -> Option<PathBuf> {
         let path = self.paths.backup.clone().unwrap_or_else(|| usual_backup(&self.output(workspace)));
-        (path != Path::new("-")).then_some(path)
+        (path != Path::new("-")).then(|| self.resolve(path))
     }
 
     /// The file that holds the state now.
@@ -120,7 +127,7 @@ impl Local {
 
 impl Backend for Local {
     fn locate(&self, workspace: &str) -> String {
-        self.source(workspace).display().to_string()
+        self.paths.environment.relative(&self.source(workspace)).display().to_string()
     }
 
     fn files(&self, workspace: &str) -> Option<LocalFiles> {

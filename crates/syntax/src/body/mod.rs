@@ -186,7 +186,11 @@ impl Body {
             schema.attributes().iter().filter(|a| a.required && content.attribute(&a.name).is_none())
         {
             let detail = format!("The argument {:?} is required, but no definition was found.", missing.name);
-            diags.push(Diagnostic::error("Missing required argument", detail).at(self.opening()));
+            diags.push(
+                Diagnostic::error("Missing required argument", detail)
+                    .of_kind(terrane_diag::Kind::Missing)
+                    .at(self.opening()),
+            );
         }
         content
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use terrane_root::{DEFAULT_PARALLELISM, LockOptions, StateFiles, VariableSource};
 
 // Every command takes these.
 #[derive(Args, Clone, Debug, Default)]
@@ -32,6 +33,12 @@ pub struct LockFlags {
     pub lock_timeout: Duration,
 }
 
+impl LockFlags {
+    pub fn options(&self) -> LockOptions {
+        LockOptions { enabled: self.lock, timeout: self.lock_timeout }
+    }
+}
+
 // These have an effect only on the local backend.
 #[derive(Args, Clone, Debug, Default)]
 pub struct StateFlags {
@@ -46,20 +53,19 @@ pub struct StateFlags {
     pub backup: Option<PathBuf>,
 }
 
+impl StateFlags {
+    pub fn files(&self) -> StateFiles {
+        let StateFlags { state, state_out, backup } = self.clone();
+        StateFiles { state, state_out, backup }
+    }
+}
+
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
     let signed = text.parse::<jiff::SignedDuration>().ok();
     signed.and_then(|it| it.try_into().ok()).ok_or("expected a duration with its unit, such as 30s or 1m30s")
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum VariableSource {
-    /// `-var NAME=VALUE`
-    Assignment(String),
-    /// `-var-file PATH`
-    File(PathBuf),
 }
 
 /// `-var` and `-var-file` in the order given, because the last of either kind wins.
@@ -132,6 +138,6 @@ pub struct ParallelismFlag {
 
 impl ParallelismFlag {
     pub fn count(&self) -> usize {
-        self.parallelism.filter(|count| *count > 0).unwrap_or(crate::workdir::DEFAULT_PARALLELISM)
+        self.parallelism.filter(|count| *count > 0).unwrap_or(DEFAULT_PARALLELISM)
     }
 }

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, Args, FromArgMatches, Subcommand};
 use terrane_diag::{Diagnostic, did_you_mean};
 
-pub use flags::{InputFlag, LockFlags, ParallelismFlag, StateFlags, UiFlags, VariableFlags, VariableSource};
+pub use flags::{InputFlag, LockFlags, ParallelismFlag, StateFlags, UiFlags, VariableFlags};
 
 use crate::commands::Command;
 use crate::{FAILURE, SUCCESS};

@@ -1,3 +1,5 @@
+use terrane_root::VariableSource;
+
 use super::*;
 
 fn parse_with(line: &str, variables: &[(&str, &str)]) -> Result<Parsed, Diagnostic> {

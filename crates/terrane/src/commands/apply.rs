@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Inputs, Mode, Plan, PlanOptions, Selection};
+use terrane_root::{Frontend, LockedRoot, Root, ephemeral_inputs, failure};
 use terrane_store::DEFAULT_WORKSPACE;
 
-use crate::operation::{Loaded, Operation, PlanFlags, RunFlags, ephemeral_inputs};
-use crate::ui::Ui;
-use crate::{FAILURE, Outcome, SUCCESS, failure};
+use crate::run::{PlanFlags, Run, RunFlags};
+use crate::{Cli, Exit, FAILURE, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,44 +33,41 @@ pub struct DestroyArgs {
     run: RunFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let operation = Operation::begin(&args.common.run, ui);
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let run = Run::begin(&args.common.run, cli);
     match &args.saved {
-        Some(path) => apply_saved(operation, path, &args),
+        Some(path) => apply_saved(&run, path, &args),
         None if args.verify => {
             Err(failure("-verify needs a saved plan", "Without one, every object is read anyway."))
         }
-        None => plan_and_apply(&operation, &args.common, false),
+        None => plan_and_apply(&run, &args.common, false),
     }
 }
 
-pub fn destroy(mut args: DestroyArgs, ui: &Ui) -> Outcome {
+pub fn destroy(mut args: DestroyArgs, cli: &Cli) -> Exit {
     args.plan.destroy = true;
-    plan_and_apply(&Operation::begin(&args.run, ui), &args, true)
+    plan_and_apply(&Run::begin(&args.run, cli), &args, true)
 }
 
-fn plan_and_apply(operation: &Operation, args: &DestroyArgs, is_destroy_command: bool) -> Outcome {
-    let options = args.plan.options()?;
+fn plan_and_apply(run: &Run, args: &DestroyArgs, is_destroy_command: bool) -> Exit {
+    let options = args.plan.options(run.cli)?;
     if args.run.json && !args.auto_approve {
         return Err(failure("Plan file or auto-approve required", "Nothing can be asked under -json."));
     }
-    let loaded = operation.load("OperationTypeApply", options.mode != Mode::Destroy)?;
-    let options = PlanOptions { inputs: operation.workdir.inputs(&loaded.config)?, ..options };
-    let (plan, errors) = operation.plan(&loaded, &options)?;
-    operation.show_plan(&loaded, &plan, errors)?;
-    if plan.has_changes() && !args.auto_approve && !approve(operation, plan.mode)? {
-        operation.workdir.ui.say(if plan.mode == Mode::Destroy {
-            "Destroy cancelled."
-        } else {
-            "Apply cancelled."
-        });
+    let root = run.root()?;
+    let locked = run.lock(&root, "OperationTypeApply", options.mode != Mode::Destroy)?;
+    let options = PlanOptions { inputs: locked.inputs()?, ..options };
+    let (plan, errors) = run.plan(&locked, &options)?;
+    run.show_plan(&locked, &plan, errors)?;
+    if plan.has_changes() && !args.auto_approve && !approve(&root, plan.mode)? {
+        run.cli.ui.say(if plan.mode == Mode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });
         return Ok(FAILURE);
     }
     let ephemeral = ephemeral_inputs(&plan, options.inputs);
-    carry_out(operation, loaded, plan, &ephemeral, is_destroy_command)
+    carry_out(run, locked, plan, &ephemeral, is_destroy_command)
 }
 
-fn approve(operation: &Operation, mode: Mode) -> Result<bool, Diagnostics> {
+fn approve(root: &Root, mode: Mode) -> Result<bool, Diagnostics> {
     let (question, explanation) = match mode {
         Mode::Normal => {
             ("Do you want to perform these actions", "terrane will make the changes shown above.")
@@ -82,20 +79,22 @@ fn approve(operation: &Operation, mode: Mode) -> Result<bool, Diagnostics> {
             ("Do you want to record these changes in the state", "No real object will be changed.")
         }
     };
-    let place = match operation.workdir.workspace()? {
+    let place = match root.workspace()? {
         DEFAULT_WORKSPACE => String::new(),
         name => format!(" in workspace {name:?}"),
     };
-    operation.workdir.ui.confirm(&format!("\n{question}{place}?"), explanation)
+    root.host().frontend.confirm(&format!("\n{question}{place}?"), explanation)
 }
 
-fn apply_saved(mut operation: Operation, path: &Path, args: &Args) -> Outcome {
-    let options = args.common.plan.options()?;
-    let (loaded, plan) = operation.load_saved(path)?;
-    let ui = operation.workdir.ui;
+fn apply_saved(run: &Run, path: &Path, args: &Args) -> Exit {
+    let options = args.common.plan.options(run.cli)?;
+    let mut root = run.root()?;
+    let saved = root.open_plan(path)?;
+    let (locked, plan) = root.lock_for_plan(saved)?;
+    let (locked, ui) = (run.observed(locked), &run.cli.ui);
     if !options.replace.is_empty() || !matches!(options.selection, Selection::All) {
         let detail = "A saved plan is applied whole, so -target, -exclude and -replace have no effect.";
-        ui.warn(terrane_diag::Diagnostic::warning("Planning options are ignored", detail));
+        ui.warn(Diagnostic::warning("Planning options are ignored", detail));
     }
     if options.mode != Mode::Normal && options.mode != plan.mode {
         return Err(failure(
@@ -103,28 +102,27 @@ fn apply_saved(mut operation: Operation, path: &Path, args: &Args) -> Outcome {
             "The saved plan was not made with this -destroy or -refresh-only.",
         ));
     }
-    let ephemeral = operation.workdir.variables()?.inputs_for_saved(&loaded.config.module, &plan, ui)?;
+    let ephemeral = locked.inputs_for_saved(&plan)?;
     if args.verify {
-        operation.verify(&loaded, &plan, &ephemeral)?;
+        run.settle(&root, locked.verify(&plan, &ephemeral))?;
     }
     if let Some(events) = ui.events() {
         events.saved_plan(&plan);
     }
-    carry_out(&operation, loaded, plan, &ephemeral, false)
+    carry_out(run, locked, plan, &ephemeral, false)
 }
 
 fn carry_out(
-    operation: &Operation,
-    loaded: Loaded,
+    run: &Run,
+    locked: LockedRoot,
     plan: Plan,
     ephemeral: &Inputs,
     is_destroy_command: bool,
-) -> Outcome {
-    let state = operation.apply(&loaded, &plan, ephemeral)?;
-    loaded.close()?;
-    operation.show_applied(is_destroy_command);
+) -> Exit {
+    let state = run.apply(locked, &plan, ephemeral)?;
+    run.show_applied(is_destroy_command);
     if !is_destroy_command {
-        operation.show_outputs(&state);
+        run.show_outputs(&state);
     }
     crate::abandon((plan, state));
     Ok(SUCCESS)

@@ -1,7 +1,6 @@
 //! `terrane completion`
 
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, args};
+use crate::{Cli, Exit, SUCCESS, args};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,9 +8,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut args::definition(), "terrane", &mut script);
-    ui.print(script);
+    cli.ui.print(script);
     Ok(SUCCESS)
 }

@@ -4,10 +4,10 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use terrane_diag::Diagnostics;
+use terrane_root::failure;
 use terrane_syntax::{decode_source, restore_stray_bytes};
 
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 const FAULTY: u8 = 2;
 const UNFORMATTED: u8 = 3;
@@ -37,19 +37,19 @@ pub struct Args {
 
 struct Formatter<'a> {
     args: &'a Args,
-    ui: &'a Ui,
+    cli: &'a Cli,
     errors: Diagnostics,
     found_changes: bool,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let mut formatter = Formatter { args: &args, ui, errors: Diagnostics::new(), found_changes: false };
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let mut formatter = Formatter { args: &args, cli, errors: Diagnostics::new(), found_changes: false };
     for target in &args.targets {
-        let outcome = formatter.target(target);
-        formatter.errors.absorb(outcome);
+        let result = formatter.target(target);
+        formatter.errors.absorb(result);
     }
     if formatter.errors.has_errors() {
-        ui.report(formatter.errors);
+        cli.ui.report(formatter.errors);
         return Ok(FAULTY);
     }
     Ok(if args.check && formatter.found_changes { UNFORMATTED } else { SUCCESS })
@@ -68,8 +68,8 @@ impl Formatter<'_> {
         if target == Path::new("-") {
             return self.standard_input();
         }
-        let path = shown_path(target);
-        match fs_err::metadata(&path).map_err(unreadable)? {
+        let path = self.shown_path(target);
+        match fs_err::metadata(self.cli.resolve(&path)).map_err(unreadable)? {
             found if found.is_dir() => self.folder(&path),
             _ if is_formatted_kind(&path) => self.file(&path),
             _ => {
@@ -80,40 +80,41 @@ impl Formatter<'_> {
     }
 
     fn folder(&mut self, dir: &Path) -> Result<(), Diagnostics> {
-        let mut entries =
-            fs_err::read_dir(dir).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(unreadable)?;
+        let mut entries = fs_err::read_dir(self.cli.resolve(dir))
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .map_err(unreadable)?;
         entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
         entries.sort_by_key(fs_err::DirEntry::file_name);
         for entry in entries {
-            let path = shown_path(&entry.path());
+            let path = self.shown_path(&dir.join(entry.file_name()));
             // A link to a folder is not followed, so there can be no cycle.
-            let outcome = match entry.file_type().map_err(unreadable)?.is_dir() {
+            let result = match entry.file_type().map_err(unreadable)?.is_dir() {
                 true if self.args.recursive => self.folder(&path),
                 false if is_formatted_kind(&path) => self.file(&path),
                 _ => Ok(()),
             };
-            self.errors.absorb(outcome);
+            self.errors.absorb(result);
         }
         Ok(())
     }
 
     fn file(&mut self, path: &Path) -> Result<(), Diagnostics> {
         let name = path.to_string_lossy();
-        let original = fs_err::read(path).map_err(unreadable)?;
+        let original = fs_err::read(self.cli.resolve(path)).map_err(unreadable)?;
         let formatted = formatted(&name, &original)?;
         let writes = self.args.write && !self.args.check;
         if formatted != original {
             if self.args.list {
-                self.ui.print(format!("{name}\n"));
+                self.cli.ui.print(format!("{name}\n"));
             }
             self.note_change(&name, &original, &formatted);
             if writes {
-                replace(path, &formatted)
+                replace(&self.cli.resolve(path), &formatted)
                     .map_err(|error| failure("Cannot write the formatted file", error))?;
             }
         }
         if !(self.args.list || self.args.write || self.args.diff || self.args.check) {
-            self.ui.print(formatted);
+            self.cli.ui.print(formatted);
         }
         Ok(())
     }
@@ -129,9 +130,17 @@ impl Formatter<'_> {
         if !self.args.diff && !self.args.check {
             // The reference ends what it prints with a line break, though not what it writes to a file.
             let ending: &[u8] = if formatted.ends_with(b"\n") { b"" } else { b"\n" };
-            self.ui.print([&formatted, ending].concat());
+            self.cli.ui.print([&formatted, ending].concat());
         }
         Ok(())
+    }
+
+    /// Relative to the working directory where it lies within it, and without `./`.
+    fn shown_path(&self, path: &Path) -> PathBuf {
+        let here = self.cli.host.environment.dir();
+        let parts = path.strip_prefix(here).unwrap_or(path).components();
+        let shown: PathBuf = parts.filter(|part| *part != std::path::Component::CurDir).collect();
+        if shown.as_os_str().is_empty() { ".".into() } else { shown }
     }
 
     fn note_change(&mut self, name: &str, original: &[u8], formatted: &[u8]) {
@@ -139,7 +148,7 @@ impl Formatter<'_> {
         if self.args.diff {
             let (old, new) = (String::from_utf8_lossy(original), String::from_utf8_lossy(formatted));
             let diff = similar::TextDiff::from_lines(&*old, &*new);
-            self.ui.print(
+            self.cli.ui.print(
                 diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string(),
             );
         }
@@ -149,14 +158,6 @@ impl Formatter<'_> {
 fn formatted(name: &str, original: &[u8]) -> Result<Vec<u8>, Diagnostics> {
     let text = terrane_syntax::format(&*decode_source(name.to_owned(), original.to_vec())?)?;
     Ok(if std::str::from_utf8(original).is_ok() { text.into_bytes() } else { restore_stray_bytes(&text) })
-}
-
-/// Relative to the working directory where it lies within it, and without `./`.
-fn shown_path(path: &Path) -> PathBuf {
-    let here = std::env::current_dir().unwrap_or_default();
-    let parts = path.strip_prefix(&here).unwrap_or(path).components();
-    let shown: PathBuf = parts.filter(|part| *part != std::path::Component::CurDir).collect();
-    if shown.as_os_str().is_empty() { ".".into() } else { shown }
 }
 
 /// Overwrites in place, which keeps links, owner and mode. The file is never emptied first.

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 
 use crate::args::VariableFlags;
-use crate::installing::{requirements, with_module_installer};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use crate::ui::Downloads;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,14 +21,15 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    ui.warn_on_stdout();
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    cli.ui.warn_on_stdout();
     if args.json {
-        ui.start_events();
+        cli.ui.start_events();
     }
-    let workdir = Workdir::new(ui, &args.variables);
-    with_module_installer(&workdir, args.update, |installer| {
-        requirements(&workdir, &args.test_directory, installer)
-    })?;
+    cli.root(&args.variables)?.install_modules(
+        args.update,
+        &args.test_directory,
+        &Downloads::new(&cli.ui),
+    )?;
     Ok(SUCCESS)
 }

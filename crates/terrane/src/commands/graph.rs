@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
+use terrane_root::failure;
 use terrane_view::dot;
 
 use crate::args::VariableFlags;
-use crate::operation::{open_plan, read_file};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,16 +26,16 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let mut workdir = Workdir::new(ui, &args.variables);
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let mut root = cli.root(&args.variables)?;
     let config = match &args.plan {
-        Some(path) => open_plan(&mut workdir, path, read_file(path)?)?.1,
+        Some(path) => root.open_plan(path)?.config,
         None if args.kind.as_deref() == Some("apply") => {
             return Err(failure("No saved plan", "-type=apply needs -plan=PATH."));
         }
-        None => workdir.config()?,
+        None => root.config()?,
     };
-    let providers = workdir.providers()?;
-    ui.print(dot::graph(&ui.accept(terrane_engine::graph(&workdir.context(&config, &providers)?))?));
+    let providers = root.providers()?;
+    cli.ui.print(dot::graph(&cli.host.accept(terrane_engine::graph(&root.context(&config, &providers)?))?));
     Ok(SUCCESS)
 }

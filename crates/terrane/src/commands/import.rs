@@ -4,15 +4,13 @@ use std::path::PathBuf;
 
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Context, ImportGuard, ImportRequest};
-use terrane_install::InstalledModules;
+use terrane_engine::{ImportGuard, ImportRequest};
+use terrane_root::failure;
 use terrane_view::Paint;
 
 use crate::args::{InputFlag, LockFlags, ParallelismFlag, StateFlags, VariableFlags};
-use crate::operation::{GuardFlag, Loaded};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::run::GuardFlag;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,29 +41,26 @@ pub struct Args {
     ignore_remote_version: bool,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    ui.warn_on_stdout();
-    ui.allow_input(args.input.may_ask);
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    cli.ui.warn_on_stdout();
+    cli.ui.allow_input(args.input.may_ask);
     let address = managed_address(&args.address)?;
-    let workdir = Workdir::new(ui, &args.variables);
-    let loaded = Loaded::new(&workdir, workdir.storage(&args.state)?, (&args.lock, "import"), || {
-        workdir.config_at(&args.config, &mut InstalledModules::open(&workdir.data_dir)?)
-    })?;
+    let root = cli.root(&args.variables)?.with_locking(args.lock.options());
+    let root = root.with_state_files(args.state.files()).with_parallelism(args.parallelism.count());
+    let progress = cli.ui.progress(false);
+    let mut locked = root.lock_with_config_at(&args.config, "import")?;
     let guard = if args.force { ImportGuard::Off } else { args.guard.import_guard };
-    let request = ImportRequest { address, id: args.id, inputs: workdir.inputs(&loaded.config)?, guard };
+    let request = ImportRequest { address, id: args.id, inputs: locked.inputs()?, guard };
 
-    let progress = ui.progress(false);
-    let parallelism = args.parallelism.count();
-    let context =
-        Context { observer: &*progress, parallelism, ..workdir.context(&loaded.config, &loaded.providers)? };
-    let imported = terrane_engine::import(&context, loaded.held.state(), &request);
+    locked.observer = &*progress;
+    let diags = locked.import(&request);
     progress.finish();
-    loaded.held.save(&ui.accept(imported)?)?;
-    loaded.close()?;
+    cli.host.check(diags)?;
+    crate::abandon(locked.close()?);
 
-    ui.report(Diagnostics::new());
-    ui.say_in(Paint::Success, "\nImport successful!");
-    ui.say(format!("\n{} is now in the state, and terrane manages it.", request.address));
+    cli.ui.report(Diagnostics::new());
+    cli.ui.say_in(Paint::Success, "\nImport successful!");
+    cli.ui.say(format!("\n{} is now in the state, and terrane manages it.", request.address));
     Ok(SUCCESS)
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 use terrane_lang::functions::{self, Function, Param};
+use terrane_root::failure;
 use terrane_value::Type;
 
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -20,13 +20,13 @@ pub enum Command {
     },
 }
 
-pub fn run(Command::Functions { json }: Command, ui: &Ui) -> Outcome {
+pub fn run(Command::Functions { json }: Command, cli: &Cli) -> Exit {
     if !json {
         return Err(failure("Missing option", "The metadata functions command requires the -json flag."));
     }
     let under_both_names = |function| ["", "core::"].map(|namespace| entry(namespace, function));
     let signatures: BTreeMap<String, Json> = functions::all().flat_map(under_both_names).collect();
-    ui.print(format!("{}\n", json!({ "format_version": "1.0", "function_signatures": signatures })));
+    cli.ui.print(format!("{}\n", json!({ "format_version": "1.0", "function_signatures": signatures })));
     Ok(SUCCESS)
 }
 

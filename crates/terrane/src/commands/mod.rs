@@ -26,8 +26,7 @@ mod workspace;
 use terrane_diag::Diagnostic;
 use terrane_state::Status;
 
-use crate::Outcome;
-use crate::ui::Ui;
+use crate::{Cli, Exit};
 
 // In the order of the help: the main commands, then the others by name.
 #[derive(clap::Subcommand)]
@@ -110,34 +109,34 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, ui: &Ui) -> Outcome {
+    pub fn run(self, cli: &Cli) -> Exit {
         match self {
-            Command::Init(args) => init::run(args, ui),
-            Command::Validate(args) => validate::run(args, ui),
-            Command::Plan(args) => plan::run(args, ui),
-            Command::Apply(args) => apply::run(args, ui),
-            Command::Destroy(args) => apply::destroy(args, ui),
+            Command::Init(args) => init::run(args, cli),
+            Command::Validate(args) => validate::run(args, cli),
+            Command::Plan(args) => plan::run(args, cli),
+            Command::Apply(args) => apply::run(args, cli),
+            Command::Destroy(args) => apply::destroy(args, cli),
 
-            Command::Automove(args) => automove::run(args, ui),
-            Command::Completion(args) => completion::run(args, ui),
-            Command::Console(args) => console::run(args, ui),
-            Command::Fmt(args) => fmt::run(args, ui),
-            Command::ForceUnlock(args) => force_unlock::run(args, ui),
-            Command::Get(args) => get::run(args, ui),
-            Command::Graph(args) => graph::run(args, ui),
-            Command::Import(args) => import::run(args, ui),
+            Command::Automove(args) => automove::run(args, cli),
+            Command::Completion(args) => completion::run(args, cli),
+            Command::Console(args) => console::run(args, cli),
+            Command::Fmt(args) => fmt::run(args, cli),
+            Command::ForceUnlock(args) => force_unlock::run(args, cli),
+            Command::Get(args) => get::run(args, cli),
+            Command::Graph(args) => graph::run(args, cli),
+            Command::Import(args) => import::run(args, cli),
             Command::Login { .. } => Err(refuse_login().into()),
-            Command::Metadata(args) => metadata::run(args, ui),
-            Command::Output(args) => output::run(args, ui),
-            Command::Providers(args) => providers::run(args, ui),
-            Command::Refresh(args) => refresh::run(args, ui),
-            Command::Show(args) => show::run(args, ui),
-            Command::State(command) => state::run(command, ui),
-            Command::Taint(args) => taint::run(args, Status::Tainted, ui),
-            Command::Test(args) => test::run(args, ui),
-            Command::Untaint(args) => taint::run(args, Status::Ready, ui),
-            Command::Version(args) => version::run(args, ui),
-            Command::Workspace(command) => workspace::run(command, ui),
+            Command::Metadata(args) => metadata::run(args, cli),
+            Command::Output(args) => output::run(args, cli),
+            Command::Providers(args) => providers::run(args, cli),
+            Command::Refresh(args) => refresh::run(args, cli),
+            Command::Show(args) => show::run(args, cli),
+            Command::State(command) => state::run(command, cli),
+            Command::Taint(args) => taint::run(args, Status::Tainted, cli),
+            Command::Test(args) => test::run(args, cli),
+            Command::Untaint(args) => taint::run(args, Status::Ready, cli),
+            Command::Version(args) => version::run(args, cli),
+            Command::Workspace(command) => workspace::run(command, cli),
         }
     }
 }

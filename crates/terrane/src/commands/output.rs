@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use terrane_diag::{Diagnostic, did_you_mean};
+use terrane_root::{Frontend, StateFiles, failure};
 use terrane_view::{Style, human, json};
 
-use crate::args::{StateFlags, VariableFlags};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::args::VariableFlags;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,25 +29,26 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     if args.raw && (args.json || args.name.is_none()) {
         return Err(failure(
             "Invalid output format",
             "-raw needs the name of one output, and cannot be used with -json.",
         ));
     }
-    let storage = Workdir::new(ui, &args.variables)
-        .storage(&StateFlags { state: args.state, ..StateFlags::default() })?;
-    let state = storage.read(ui)?.unwrap_or_default();
+    let files = StateFiles { state: args.state, ..StateFiles::default() };
+    let state = cli.root(&args.variables)?.with_state_files(files).state()?.unwrap_or_default();
     match &args.name {
-        None if args.json => ui.print(json::outputs(&state)),
+        None if args.json => cli.ui.print(json::outputs(&state)),
         _ if state.outputs.is_empty() && !args.json => {
-            ui.warn(
+            cli.ui.warn(
                 Diagnostic::warning("No outputs found", "The state holds no outputs.")
                     .hint("Declare one, and apply."),
             );
         }
-        None => ui.print(human::outputs(&state, Style { show_sensitive: args.show_sensitive, ..ui.style() })),
+        None => cli
+            .ui
+            .print(human::outputs(&state, Style { show_sensitive: args.show_sensitive, ..cli.ui.style() })),
         Some(name) => {
             let output = state.outputs.get(name.as_str()).ok_or_else(|| {
                 Diagnostic::error(
@@ -58,7 +58,7 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
                 .hint("An output is stored by the next apply, unless it is null.")
                 .maybe_hint(did_you_mean(name, state.outputs.keys()))
             })?;
-            ui.print(match (args.json, args.raw) {
+            cli.ui.print(match (args.json, args.raw) {
                 (true, _) => json::output(output),
                 (_, true) => human::raw_output(name, output)?,
                 _ => human::output(output),

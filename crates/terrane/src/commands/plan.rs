@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{ConfigGenerator, Mode, PlanOptions};
+use terrane_root::failure;
 
-use crate::operation::{Operation, PlanFlags, RunFlags};
+use crate::run::{PlanFlags, Run, RunFlags};
 use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 const HAS_CHANGES: u8 = 2;
 
@@ -29,15 +30,19 @@ pub struct Args {
     run: RunFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let operation = Operation::begin(&args.run, ui);
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let run = Run::begin(&args.run, cli);
     let out = args.out.as_deref().filter(|path| !path.is_empty());
-    let options = args.plan.options()?;
-    let generator =
-        args.generate_config_out.as_deref().map(|path| generator(path, options.mode)).transpose()?;
-    let loaded = operation.load(terrane_store::PLAN_OPERATION, options.mode != Mode::Destroy)?;
-    let options = PlanOptions { inputs: operation.workdir.inputs(&loaded.config)?, generator, ..options };
-    let (plan, mut errors) = operation.plan(&loaded, &options)?;
+    let options = args.plan.options(cli)?;
+    let generator = args
+        .generate_config_out
+        .as_deref()
+        .map(|path| generator(&cli.resolve(path), options.mode))
+        .transpose()?;
+    let root = run.root()?;
+    let locked = run.lock(&root, terrane_store::PLAN_OPERATION, options.mode != Mode::Destroy)?;
+    let options = PlanOptions { inputs: locked.inputs()?, generator, ..options };
+    let (plan, mut errors) = run.plan(&locked, &options)?;
 
     // Even after errors, which are often in the generated text and are mended there.
     let generated = args
@@ -45,23 +50,19 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
         .as_deref()
         .and_then(|path| Some((path, terrane_view::generated_file(&plan)?)));
     if let Some((path, text)) = &generated {
-        errors.absorb(write_new(path, text));
+        errors.absorb(write_new(&cli.resolve(path), text));
     }
     if let Some(out) = out {
-        let mut config = operation.workdir.snapshot();
-        if let Some((_, text)) = &generated {
-            config.folders.entry(".".into()).or_default().insert("<generated>.tf".to_owned(), text.clone());
-        }
-        errors.absorb(operation.save_plan(&loaded, &plan, config, Path::new(out)));
+        let generated = generated.as_ref().map(|(_, text)| text.as_str());
+        errors.absorb(locked.save_plan(&plan, generated, Path::new(out)));
     }
-    operation.show_plan(&loaded, &plan, errors)?;
+    run.show_plan(&locked, &plan, errors)?;
 
     let has_changes = plan.has_changes();
-    if has_changes && ui.events().is_none() && !ui.in_automation() {
-        advise(out, generated.map(|(path, _)| path), ui);
+    if has_changes && cli.ui.events().is_none() && !cli.ui.in_automation {
+        advise(out, generated.map(|(path, _)| path), &cli.ui);
     }
-    crate::abandon(plan);
-    loaded.close()?;
+    crate::abandon((plan, locked.close()?));
     Ok(if has_changes && args.detailed_exitcode { HAS_CHANGES } else { SUCCESS })
 }
 

@@ -2,10 +2,10 @@
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::PlanOptions;
+use terrane_root::{Frontend, ephemeral_inputs};
 
-use crate::operation::{Operation, PlanFlags, RunFlags, ephemeral_inputs};
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS};
+use crate::run::{PlanFlags, Run, RunFlags};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,20 +15,23 @@ pub struct Args {
     run: RunFlags,
 }
 
-pub fn run(mut args: Args, ui: &Ui) -> Outcome {
-    let operation = Operation::begin(&args.run, ui);
+pub fn run(mut args: Args, cli: &Cli) -> Exit {
+    let run = Run::begin(&args.run, cli);
     args.plan.refresh_only = true;
-    let options = args.plan.options()?;
-    let loaded = operation.load("OperationTypeRefresh", false)?;
-    if !loaded.held.state().has_managed_resources() {
-        ui.warn(Diagnostic::warning("Empty or non-existent state", "The state holds no object to refresh."));
+    let options = args.plan.options(cli)?;
+    let root = run.root()?;
+    let locked = run.lock(&root, "OperationTypeRefresh", false)?;
+    if !locked.state().has_managed_resources() {
+        cli.ui.warn(Diagnostic::warning(
+            "Empty or non-existent state",
+            "The state holds no object to refresh.",
+        ));
     }
-    let options = PlanOptions { inputs: operation.workdir.inputs(&loaded.config)?, ..options };
-    let plan = operation.refresh(&loaded, &options)?;
-    let state = operation.apply(&loaded, &plan, &ephemeral_inputs(&plan, options.inputs))?;
-    loaded.close()?;
-    ui.report(Diagnostics::new());
-    operation.show_outputs(&state);
+    let options = PlanOptions { inputs: locked.inputs()?, ..options };
+    let plan = run.accept(&root, locked.refresh(&options))?;
+    let state = run.apply(locked, &plan, &ephemeral_inputs(&plan, options.inputs))?;
+    cli.ui.report(Diagnostics::new());
+    run.show_outputs(&state);
     crate::abandon((plan, state));
     Ok(SUCCESS)
 }

@@ -3,15 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use terrane_diag::Diagnostics;
+use terrane_root::{Root, SavedPlan, failure};
 use terrane_state::State;
 use terrane_view::{Style, human, json, markdown};
 
-use crate::args::{StateFlags, VariableFlags};
-use crate::operation::{open_plan, read_file};
-use crate::provisioners::BuiltIn;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::args::VariableFlags;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,19 +39,21 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     args.check()?;
-    let mut workdir = Workdir::new(ui, &args.variables);
+    let mut root = cli.root(&args.variables)?;
+    let style = Style { show_sensitive: args.show_sensitive, ..cli.ui.style() };
     let text = if args.config {
-        json::configuration(&workdir.config()?, &workdir.providers()?, &BuiltIn)?
+        json::configuration(&root.config()?, &root.providers()?, root.provisioners())?
     } else if let Some(path) = &args.plan {
-        show_plan(&args, &mut workdir, path, read_file(path)?)?
+        let bytes = root.read_file(path)?;
+        show_plan(&args, &mut root, path, bytes, style)?
     } else if let Some(path) = &args.file {
-        show_file(&args, &mut workdir, path)?
+        show_file(&args, &mut root, path, style)?
     } else {
-        show_state(&args, &workdir, workdir.storage(&StateFlags::default())?.read(ui)?)?
+        show_state(&args, &root, root.state()?, style)?
     };
-    ui.print(text);
+    cli.ui.print(text);
     Ok(SUCCESS)
 }
 
@@ -76,43 +75,45 @@ impl Args {
         };
         Err(failure("Incompatible options", fault))
     }
-
-    fn style(&self, ui: &Ui) -> Style {
-        Style { show_sensitive: self.show_sensitive, ..ui.style() }
-    }
 }
 
-fn show_file(args: &Args, workdir: &mut Workdir, path: &Path) -> Result<String, Diagnostics> {
-    let bytes = read_file(path)?;
+fn show_file(args: &Args, root: &mut Root, path: &Path, style: Style) -> Result<String, Diagnostics> {
+    let bytes = root.read_file(path)?;
     // A state is JSON. So is anything encrypted, which only trying can tell apart.
     if args.markdown || !bytes.trim_ascii_start().starts_with(b"{") {
-        return show_plan(args, workdir, path, bytes);
+        return show_plan(args, root, path, bytes, style);
     }
-    match workdir.decode_state(path, &bytes) {
-        Ok(state) => show_state(args, workdir, Some(state)),
-        Err(as_state) => show_plan(args, workdir, path, bytes)
+    match root.decode_state(path, &bytes) {
+        Ok(state) => show_state(args, root, Some(state), style),
+        Err(as_state) => show_plan(args, root, path, bytes, style)
             .map_err(|as_plan| as_state.into_iter().chain(as_plan).collect()),
     }
 }
 
-fn show_plan(args: &Args, workdir: &mut Workdir, path: &Path, bytes: Vec<u8>) -> Result<String, Diagnostics> {
-    let (file, config) = open_plan(workdir, path, bytes)?;
-    let providers = workdir.providers()?;
+fn show_plan(
+    args: &Args,
+    root: &mut Root,
+    path: &Path,
+    bytes: Vec<u8>,
+    style: Style,
+) -> Result<String, Diagnostics> {
+    let SavedPlan { file, config } = root.decode_plan(path, bytes)?;
+    let providers = root.providers()?;
     let text = match (args.json, args.markdown) {
-        (true, _) => json::plan(&file.plan, &config, &providers, &BuiltIn),
+        (true, _) => json::plan(&file.plan, &config, &providers, root.provisioners()),
         (_, true) => markdown::plan(&file.plan, &providers),
-        _ => human::plan(&file.plan, &providers, args.style(workdir.ui)),
+        _ => human::plan(&file.plan, &providers, style),
     };
     crate::abandon((file, config));
     Ok(text?)
 }
 
-fn show_state(args: &Args, workdir: &Workdir, state: Option<State>) -> Result<String, Diagnostics> {
+fn show_state(args: &Args, root: &Root, state: Option<State>, style: Style) -> Result<String, Diagnostics> {
     let text = match (&state, args.json) {
         (None, false) => "No state.\n".to_owned(),
-        (None, true) => json::state(&State::default(), &workdir.providers()?)?,
-        (Some(state), true) => json::state(state, &workdir.providers()?)?,
-        (Some(state), false) => human::state(state, &workdir.providers()?, args.style(workdir.ui))?,
+        (None, true) => json::state(&State::default(), &root.providers()?)?,
+        (Some(state), true) => json::state(state, &root.providers()?)?,
+        (Some(state), false) => human::state(state, &root.providers()?, style)?,
     };
     crate::abandon(state);
     Ok(text)

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
+use terrane_root::{Frontend, failure};
 use terrane_state::{Object, Status};
 
 use crate::args::{LockFlags, StateFlags, VariableFlags};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,9 +28,9 @@ pub struct Args {
     ignore_remote_version: bool,
 }
 
-pub fn run(args: Args, status: Status, ui: &Ui) -> Outcome {
+pub fn run(args: Args, status: Status, cli: &Cli) -> Exit {
     let address: AbsResourceInstance = args.address.parse()?;
-    let (purpose, outcome) = match status {
+    let (purpose, result) = match status {
         Status::Tainted => ("taint", "marked as tainted"),
         Status::Ready => ("untaint", "successfully untainted"),
     };
@@ -41,14 +40,16 @@ pub fn run(args: Args, status: Status, ui: &Ui) -> Outcome {
             format!("Resource instance {address} cannot be tainted: it is only read."),
         ));
     }
-    let held = Workdir::new(ui, &args.variables).storage(&args.state)?.hold(&args.lock, purpose, ui)?;
+    let root =
+        cli.root(&args.variables)?.with_locking(args.lock.options()).with_state_files(args.state.files());
+    let held = root.hold(&root.storage()?.store, purpose)?;
     match held
         .state()
         .instance(&address)
         .and_then(|instance| Some((&instance.provider, instance.current.as_ref()?)))
     {
         None if args.allow_missing => {
-            ui.warn(Diagnostic::warning(
+            cli.ui.warn(Diagnostic::warning(
                 MISSING,
                 format!("The state has no {address}, so nothing was changed."),
             ));
@@ -72,7 +73,7 @@ pub fn run(args: Args, status: Status, ui: &Ui) -> Outcome {
                 Some(Arc::new(Object { status, ..Object::clone(object) })),
             );
             held.save(&state)?;
-            ui.say(format!("Resource instance {address} has been {outcome}."));
+            cli.ui.say(format!("Resource instance {address} has been {result}."));
         }
     }
     held.release()?;

@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use terrane_diag::Diagnostics;
-use terrane_install::InstalledModules;
+use terrane_root::{Root, Suite};
 use terrane_view::{Paint, json};
 
 use crate::args::VariableFlags;
-use crate::testing::Suite;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{FAILURE, Outcome, SUCCESS};
+use crate::{Cli, Exit, FAILURE, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,37 +27,36 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    ui.warn_on_stdout();
-    ui.allow_input(!args.json);
-    let errors = check(&args, &Workdir::new(ui, &args.variables)).err().unwrap_or_default();
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    cli.ui.warn_on_stdout();
+    cli.ui.allow_input(!args.json);
+    let errors = check(&args, &cli.root(&args.variables)?).err().unwrap_or_default();
     let code = if errors.has_errors() { FAILURE } else { SUCCESS };
-    let findings = ui.findings(errors);
+    let findings = cli.ui.findings(errors);
     if args.json {
-        ui.print(json::validation(&findings));
+        cli.ui.print(json::validation(&findings));
         return Ok(code);
     }
     let (gap, ending) = if findings.is_empty() { ("", "") } else { ("\n", ", but there are warnings above") };
-    ui.report(findings);
+    cli.ui.report(findings);
     if code == SUCCESS {
-        ui.say(format!(
+        cli.ui.say(format!(
             "{gap}{} The configuration is valid{ending}.",
-            ui.style().paint(Paint::Success, "Success!")
+            cli.ui.style().paint(Paint::Success, "Success!")
         ));
     }
     Ok(code)
 }
 
-fn check(args: &Args, workdir: &Workdir) -> Result<(), Diagnostics> {
-    let mut installed = InstalledModules::open(&workdir.data_dir)?;
-    let config = workdir.config_at(&args.dir, &mut installed)?;
-    let providers = workdir.start_providers(&config)?;
-    let mut findings = terrane_engine::validate(&workdir.context(&config, &providers)?);
+fn check(args: &Args, root: &Root) -> Result<(), Diagnostics> {
+    let mut installed = root.installed_modules()?;
+    let config = root.config_at(&args.dir, &mut installed)?;
+    let providers = root.start_providers(&config)?;
+    let mut findings = terrane_engine::validate(&root.context(&config, &providers)?);
     crate::abandon(config);
-    let suite =
-        (!args.no_tests).then(|| Suite::load(workdir, &args.dir, &args.test_directory, &mut installed));
+    let suite = (!args.no_tests).then(|| Suite::load(root, &args.dir, &args.test_directory, &mut installed));
     for module in suite.and_then(|it| findings.absorb(it)).iter().flat_map(|suite| suite.modules.values()) {
-        findings.extend(terrane_engine::validate(&workdir.context(module, &providers)?));
+        findings.extend(terrane_engine::validate(&root.context(module, &providers)?));
     }
-    workdir.ui.check(findings)
+    root.host().check(findings)
 }

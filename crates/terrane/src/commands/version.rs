@@ -1,13 +1,12 @@
 //! `terrane version`
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use terrane_config::LANGUAGE_VERSION;
 use terrane_install::{LOCK_FILE, LockFile, Platform};
+use terrane_root::failure;
 
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,9 +24,9 @@ struct Versions {
     provider_selections: BTreeMap<String, String>,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     // The version is wanted most when something is broken, so a faulty lock file does not hide it.
-    let locks = LockFile::load(Path::new(LOCK_FILE)).map(|file| file.providers).unwrap_or_default();
+    let locks = LockFile::load(&cli.resolve(LOCK_FILE)).map(|file| file.providers).unwrap_or_default();
     let versions = Versions {
         terraform_version: LANGUAGE_VERSION.to_string(),
         terrane_version: env!("CARGO_PKG_VERSION"),
@@ -38,17 +37,19 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
             .collect(),
     };
     if args.json {
-        ui.say(serde_json::to_string_pretty(&versions).map_err(|error| failure("Cannot write JSON", error))?);
+        cli.ui.say(
+            serde_json::to_string_pretty(&versions).map_err(|error| failure("Cannot write JSON", error))?,
+        );
         return Ok(SUCCESS);
     }
     // Terragrunt and others take the first version on this line for the engine's, and want a name that they know.
-    ui.say(format!(
+    cli.ui.say(format!(
         "OpenTofu v{} compatible: terrane {}",
         versions.terraform_version, versions.terrane_version
     ));
-    ui.say(format!("on {}", versions.platform));
+    cli.ui.say(format!("on {}", versions.platform));
     for (provider, version) in versions.provider_selections {
-        ui.say(format!("+ provider {provider} v{version}"));
+        cli.ui.say(format!("+ provider {provider} v{version}"));
     }
     Ok(SUCCESS)
 }

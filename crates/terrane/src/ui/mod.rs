@@ -1,6 +1,7 @@
 //! Everything that is said to the user: text, diagnostics, the `-json` event stream and questions.
 
-mod prompt;
+mod downloads;
+mod frontend;
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -8,10 +9,12 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics, SourceId};
+use terrane_environment::Environment;
 use terrane_view::{EventStream, Paint, Progress, Style, human};
 
-use crate::args::UiFlags;
-use crate::{FAILURE, Outcome};
+pub use self::downloads::Downloads;
+use crate::args::{UiFlags, parse_boolean};
+use crate::{Exit, FAILURE};
 
 /// The status lines at the foot of the terminal, which would draw over a message that they are not told of.
 static LIVE: Mutex<Weak<Progress>> = Mutex::new(Weak::new());
@@ -20,6 +23,10 @@ static LIVE: Mutex<Weak<Progress>> = Mutex::new(Weak::new());
 pub struct Ui {
     flags: UiFlags,
     color: bool,
+    /// Standard output can show colour and redraw lines.
+    is_terminal: bool,
+    /// Advice about which command to type next is left out.
+    pub in_automation: bool,
     events: OnceLock<EventStream>,
     /// Held back, so that they can be folded and stand below the command's output.
     warnings: Mutex<Diagnostics>,
@@ -31,18 +38,22 @@ pub struct Ui {
 }
 
 impl Ui {
-    pub fn new(flags: UiFlags) -> Ui {
-        let color = !flags.no_color && !is_set("NO_COLOR") && is_terminal();
-        Ui { flags, color, ..Ui::default() }
+    pub fn new(flags: UiFlags, environment: &Environment) -> Ui {
+        let is_set = |name| environment.variable(name).is_some();
+        let is_terminal = io::stdout().is_terminal() && environment.variable("TERM") != Some("dumb");
+        let refuses_input = environment.variable("TF_INPUT").and_then(parse_boolean) == Some(false);
+        Ui {
+            color: !flags.no_color && !is_set("NO_COLOR") && is_terminal,
+            flags,
+            is_terminal,
+            in_automation: is_set("TF_IN_AUTOMATION"),
+            refuses_input: refuses_input.into(),
+            ..Ui::default()
+        }
     }
 
     pub fn style(&self) -> Style {
         Style { color: self.color, show_sensitive: false }
-    }
-
-    /// Whether to leave out advice about which command to type next.
-    pub fn in_automation(&self) -> bool {
-        is_set("TF_IN_AUTOMATION")
     }
 
     /// From here on, diagnostics and [`Ui::say`] become lines of the `-json` stream, and nothing is asked.
@@ -51,9 +62,14 @@ impl Ui {
         self.events.get_or_init(|| EventStream::new(Box::new(io::stdout())))
     }
 
+    /// Takes `-input`. Once refused, input stays refused.
+    pub fn allow_input(&self, allowed: bool) {
+        self.refuses_input.fetch_or(!allowed, Relaxed);
+    }
+
     /// Live in a terminal, and plain lines elsewhere.
     pub fn progress(&self, concise: bool) -> Arc<Progress> {
-        if !is_terminal() {
+        if !self.is_terminal {
             return Arc::new(Progress::plain(Box::new(io::stdout()), self.style(), concise));
         }
         let progress = Arc::new(Progress::live(self.style(), concise));
@@ -92,28 +108,6 @@ impl Ui {
     /// A line of prose in colour.
     pub fn say_in(&self, paint: Paint, line: &str) {
         self.say(if self.events().is_some() { line.to_owned() } else { self.style().paint(paint, line) });
-    }
-
-    /// Keeps the warnings for later, and fails if there are errors.
-    pub fn check(&self, diagnostics: impl Into<Diagnostics>) -> Result<(), Diagnostics> {
-        let (errors, warnings): (Vec<_>, Vec<_>) =
-            diagnostics.into().into_iter().partition(Diagnostic::is_error);
-        self.warnings.lock().extend(warnings);
-        if errors.is_empty() { Ok(()) } else { Err(errors.into_iter().collect()) }
-    }
-
-    /// [`Ui::check`] for the result of an engine call.
-    pub fn accept<T>(&self, (value, diagnostics): (Option<T>, Diagnostics)) -> Result<T, Diagnostics> {
-        self.check(diagnostics)?;
-        value.ok_or_else(|| crate::failure("Operation stopped", "The operation ended without a result."))
-    }
-
-    pub fn warn(&self, warning: Diagnostic) {
-        self.warnings.lock().push(warning);
-    }
-
-    pub fn conceal(&self, source: SourceId) {
-        self.concealed.lock().push(source);
     }
 
     /// The warnings that were kept and these diagnostics, ready to be shown.
@@ -160,9 +154,9 @@ impl Ui {
     }
 
     /// Shows what is left to show, and gives the exit code.
-    pub fn finish(&self, outcome: Outcome) -> u8 {
+    pub fn finish(&self, exit: Exit) -> u8 {
         let mut errors = Diagnostics::new();
-        let code = errors.absorb(outcome).unwrap_or(FAILURE);
+        let code = errors.absorb(exit).unwrap_or(FAILURE);
         self.report(errors);
         let Some(error) = self.write_error.get() else { return code };
         print_error(&format!("Error: Cannot write to standard output: {error}\n"));
@@ -170,18 +164,9 @@ impl Ui {
     }
 }
 
-/// Whether standard output can show colour and redraw lines.
-pub fn is_terminal() -> bool {
-    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
-}
-
 pub fn print_error(text: &str) {
     // There is nowhere left to report a failure.
     let write = || drop(io::stderr().write_all(text.as_bytes()));
     let live = LIVE.lock().upgrade();
     live.map_or_else(write, |progress| progress.suspend(write));
-}
-
-fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }

@@ -10,9 +10,9 @@ use rustyline::{CompletionType, Editor};
 use terrane_config::Module;
 use terrane_diag::{Diagnostics, Source};
 use terrane_lang::{Evaluator, functions};
+use terrane_root::failure;
 use terrane_syntax::{is_unfinished, parse_expression};
 
-use crate::failure;
 use crate::ui::Ui;
 
 pub(super) fn converse(
@@ -124,7 +124,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let text = "locals {\n net = { zone = 1, size = 2 }\n key = sensitive({ hidden = 1 })\n}";
         std::fs::write(dir.path().join("main.tf"), text).unwrap();
-        let (module, _) = Loader::new(&Disk).module(dir.path());
+        let (module, _) = Loader::new(Disk(Default::default())).module(dir.path());
         let functions = FunctionContext::default();
         let inputs = EarlyInputs { variable: &|_| Ok(None), workspace: "default", functions: &functions };
         let scope = EarlyScope::root(&module, &inputs);

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use terrane_diag::{Diagnostics, Source};
 use terrane_engine::Values;
 use terrane_lang::{Evaluator, render_type, render_value};
+use terrane_root::{StateFiles, failure};
 use terrane_syntax::{is_unfinished, parse_expression};
 
-use crate::args::{StateFlags, VariableFlags};
+use crate::args::VariableFlags;
 use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 const HELP: &str =
     "Type an expression to see its value. It may use the root module's variables, local values,
@@ -30,20 +30,21 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     // Standard input holds the expressions.
-    ui.allow_input(false);
-    let workdir = Workdir::new(ui, &args.variables);
-    let storage = workdir.storage(&StateFlags { state: args.state, ..StateFlags::default() })?;
-    let config = workdir.config()?;
-    let providers = workdir.start_providers(&config)?;
-    let state = storage.read(ui)?.unwrap_or_default();
-    let (context, inputs) = (workdir.context(&config, &providers)?, workdir.inputs(&config)?);
+    cli.ui.allow_input(false);
+    let files = StateFiles { state: args.state, ..StateFiles::default() };
+    let root = cli.root(&args.variables)?.with_state_files(files);
+    let storage = root.storage()?;
+    let config = root.config()?;
+    let providers = root.start_providers(&config)?;
+    let state = root.read(&storage.store)?.unwrap_or_default();
+    let (context, inputs) = (root.context(&config, &providers)?, root.inputs(&config)?);
     let session = |evaluator: &Evaluator<'_>| match io::stdin().is_terminal() {
-        true => editor::converse(evaluator, &config.module, workdir.cli_config()?.cache_dir.as_deref(), ui),
-        false => answer_piped(evaluator, ui),
+        true => editor::converse(evaluator, &config.module, root.cli_config()?.cache_dir.as_deref(), &cli.ui),
+        false => answer_piped(evaluator, &cli.ui),
     };
-    ui.accept(terrane_engine::evaluate(&context, Values::State(&state), &inputs, session))??;
+    cli.host.accept(terrane_engine::evaluate(&context, Values::State(&state), &inputs, session))??;
     Ok(SUCCESS)
 }
 

@@ -3,13 +3,11 @@
 mod packages;
 mod tree;
 
+use terrane_root::{add_state_requirements, failure};
 use terrane_view::json;
 
-use crate::args::{StateFlags, VariableFlags};
-use crate::installing::add_state_requirements;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::args::VariableFlags;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -42,25 +40,25 @@ struct SchemaArgs {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     match args.command {
-        None => tree::run(args.tree, ui),
-        Some(Command::Lock(args)) => packages::lock(args, ui),
-        Some(Command::Mirror(args)) => packages::mirror(args, ui),
-        Some(Command::Schema(args)) => schema(args, ui),
+        None => tree::run(args.tree, cli),
+        Some(Command::Lock(args)) => packages::lock(args, cli),
+        Some(Command::Mirror(args)) => packages::mirror(args, cli),
+        Some(Command::Schema(args)) => schema(args, cli),
     }
 }
 
-fn schema(args: SchemaArgs, ui: &Ui) -> Outcome {
+fn schema(args: SchemaArgs, cli: &Cli) -> Exit {
     if !args.json {
         return Err(failure("Missing option", "The providers schema command requires the -json flag."));
     }
-    let workdir = Workdir::new(ui, &args.variables);
-    let config = workdir.config()?;
-    let (factories, mut required) = (workdir.start_providers(&config)?, config.provider_requirements());
-    if let Some(state) = workdir.storage(&StateFlags::default())?.read(ui)? {
+    let root = cli.root(&args.variables)?;
+    let config = root.config()?;
+    let (factories, mut required) = (root.start_providers(&config)?, config.provider_requirements());
+    if let Some(state) = root.state()? {
         add_state_requirements(&mut required, &state);
     }
-    ui.print(json::provider_schemas(&required.into_keys().collect::<Vec<_>>(), &factories)?);
+    cli.ui.print(json::provider_schemas(&required.into_keys().collect::<Vec<_>>(), &factories)?);
     Ok(SUCCESS)
 }

@@ -1,17 +1,13 @@
 //! `terrane providers lock` and `terrane providers mirror`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use terrane_addr::Provider;
-use terrane_diag::Diagnostics;
-use terrane_install::{LOCK_FILE, LockFile, Mirror, Platform, ProviderInstaller, Requirements};
+use terrane_install::{Mirror, Platform};
 use terrane_view::Paint;
 
 use crate::args::VariableFlags;
-use crate::installing::Downloads;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::ui::Downloads;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 struct Platforms {
@@ -52,43 +48,20 @@ pub struct MirrorArgs {
     variables: VariableFlags,
 }
 
-pub fn lock(args: LockArgs, ui: &Ui) -> Outcome {
-    let workdir = Workdir::new(ui, &args.variables);
-    let required = chosen(workdir.config()?.provider_requirements(), &args.providers)?;
+pub fn lock(args: LockArgs, cli: &Cli) -> Exit {
     let folder = args.fs_mirror.map(|dir| Mirror::Folders(vec![dir]));
     let mirror = folder.or(args.net_mirror.map(Mirror::Network)).unwrap_or(Mirror::None);
-    let (old, downloads) = (LockFile::load(Path::new(LOCK_FILE))?, Downloads::new(ui));
-    let installer = ProviderInstaller::new(workdir.cli_config()?, mirror, &old, &downloads)?;
-    let new = installer.lock(&required, &args.platforms.or_current())?;
-    if new == old {
-        ui.say_in(
-            Paint::Success,
-            "\nSuccess! terrane has validated the lock file and found no need for changes.",
-        );
-    } else {
-        new.save(Path::new(LOCK_FILE))?;
-        ui.say_in(Paint::Success, "\nSuccess! terrane has updated the lock file.");
-    }
+    let (root, platforms) = (cli.root(&args.variables)?, args.platforms.or_current());
+    let line = match root.lock_providers(&args.providers, mirror, &platforms, &Downloads::new(&cli.ui))? {
+        true => "\nSuccess! terrane has updated the lock file.",
+        false => "\nSuccess! terrane has validated the lock file and found no need for changes.",
+    };
+    cli.ui.say_in(Paint::Success, line);
     Ok(SUCCESS)
 }
 
-fn chosen(mut required: Requirements, sources: &[String]) -> Result<Requirements, Diagnostics> {
-    let named = sources.iter().map(|source| source.parse()).collect::<Result<Vec<Provider>, _>>()?;
-    if let Some(stranger) = named.iter().find(|it| !required.keys().any(|provider| provider.same_as(it))) {
-        return Err(failure(
-            "Invalid provider argument",
-            format!("The configuration does not require {stranger}."),
-        ));
-    }
-    required.retain(|provider, _| named.is_empty() || named.iter().any(|it| it.same_as(provider)));
-    Ok(required)
-}
-
-pub fn mirror(args: MirrorArgs, ui: &Ui) -> Outcome {
-    let workdir = Workdir::new(ui, &args.variables);
-    let required = workdir.config()?.provider_requirements();
-    let (locks, downloads) = (LockFile::load(Path::new(LOCK_FILE))?, Downloads::new(ui));
-    let installer = ProviderInstaller::new(workdir.cli_config()?, Mirror::None, &locks, &downloads)?;
-    installer.mirror(&required, &args.platforms.or_current(), &args.dir)?;
+pub fn mirror(args: MirrorArgs, cli: &Cli) -> Exit {
+    let platforms = args.platforms.or_current();
+    cli.root(&args.variables)?.mirror_providers(&args.dir, &platforms, &Downloads::new(&cli.ui))?;
     Ok(SUCCESS)
 }

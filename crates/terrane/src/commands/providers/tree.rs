@@ -4,14 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use terrane_config::Config;
-use terrane_install::InstalledModules;
+use terrane_root::{Suite, configured_by_test, failure};
 
-use crate::args::{StateFlags, VariableFlags};
-use crate::installing::configured_by_test;
-use crate::testing::Suite;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS, failure};
+use crate::args::VariableFlags;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct TreeArgs {
@@ -25,15 +21,15 @@ pub struct TreeArgs {
     variables: VariableFlags,
 }
 
-pub fn run(args: TreeArgs, ui: &Ui) -> Outcome {
-    let workdir = Workdir::new(ui, &args.variables);
-    let mut installed = InstalledModules::open(&workdir.data_dir)?;
-    let config = workdir.config_at(&args.dir, &mut installed)?;
-    let suite = Suite::load(&workdir, &args.dir, &args.test_directory, &mut installed)?;
+pub fn run(args: TreeArgs, cli: &Cli) -> Exit {
+    let root = cli.root(&args.variables)?;
+    let mut installed = root.installed_modules()?;
+    let config = root.config_at(&args.dir, &mut installed)?;
+    let suite = Suite::load(&root, &args.dir, &args.test_directory, &mut installed)?;
     if config.module.files.is_empty() {
         return Err(failure("No configuration files", format!("There are none in {}.", args.dir.display())));
     }
-    let state = workdir.storage(&StateFlags::default())?.read(ui)?.unwrap_or_default();
+    let state = root.state()?.unwrap_or_default();
     let mut text = String::from("\nProviders required by configuration:\n.\n");
     let all: Vec<Branch> = branches(&config).into_iter().chain(test_branches(&suite, &config)).collect();
     draw(&all, "", &mut text);
@@ -43,7 +39,7 @@ pub fn run(args: TreeArgs, ui: &Ui) -> Outcome {
         text.push_str("Providers required by state:\n\n");
         text.extend(in_state.iter().map(|provider| format!("    provider[{provider}]\n\n")));
     }
-    ui.print(text);
+    cli.ui.print(text);
     Ok(SUCCESS)
 }
 

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use terrane_diag::Diagnostic;
+use terrane_root::Frontend;
 use terrane_view::state_diff;
 
 use super::read_file;
 use crate::args::VariableFlags;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,16 +23,16 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let workdir = Workdir::new(ui, &args.variables);
-    let read = |path: &Path| workdir.decode_state(path, &read_file(path)?);
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let root = cli.root(&args.variables)?;
+    let read = |path: &Path| root.decode_state(path, &read_file(path, cli)?);
     let (before, after) = (read(&args.before)?, read(&args.after)?);
     if before.lineage != after.lineage {
         let detail = format!("Their lineages are {:?} and {:?}.", before.lineage, after.lineage);
-        ui.warn(Diagnostic::warning("The states are unrelated", detail));
+        cli.ui.warn(Diagnostic::warning("The states are unrelated", detail));
     }
     let diff = terrane_state::diff(&before, &after);
-    ui.print(if args.json { state_diff::json(&diff) } else { state_diff::human(&diff, ui.style()) });
+    cli.ui.print(if args.json { state_diff::json(&diff) } else { state_diff::human(&diff, cli.ui.style()) });
     crate::abandon((before, after));
     Ok(SUCCESS)
 }

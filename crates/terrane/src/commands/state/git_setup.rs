@@ -1,28 +1,28 @@
 //! `terrane state git-setup`
 
 use std::path::Path;
-use std::process::Command;
 
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_root::{Frontend, failure};
 
-use crate::ui::Ui;
-use crate::{Outcome, SUCCESS, failure};
+use crate::{Cli, Exit, SUCCESS};
 
 const DRIVER: &str = "terrane-state";
 const CANNOT: &str = "Cannot register the merge driver";
 
-pub fn run(ui: &Ui) -> Outcome {
+pub fn run(cli: &Cli) -> Exit {
+    let git = |arguments: &[&str]| git(arguments, cli);
     let top = git(&["rev-parse", "--show-toplevel"])?;
     git(&["config", "--local", &format!("merge.{DRIVER}.name"), "terrane's three-way merge of state"])?;
     git(&["config", "--local", &format!("merge.{DRIVER}.driver"), &driver_command()?])?;
     let attributes = Path::new(top.trim_end_matches('\n')).join(".gitattributes");
     add_line(&attributes, &format!("*.tfstate merge={DRIVER}")).map_err(|error| failure(CANNOT, error))?;
-    ui.say(format!(
+    cli.ui.say(format!(
         "git now merges *.tfstate files with terrane. Commit {}, and run this command in each clone.",
         attributes.display()
     ));
     let detail = "State holds every secret that your resources have, and git keeps it for good.";
-    ui.warn(
+    cli.ui.warn(
         Diagnostic::warning("State holds secrets", detail)
             .hint("Encrypt it. A team should use a remote backend."),
     );
@@ -46,8 +46,8 @@ fn add_line(path: &Path, line: &str) -> std::io::Result<()> {
     fs_err::write(path, [&bytes, line.as_bytes(), b"\n"].concat())
 }
 
-fn git(arguments: &[&str]) -> Result<String, Diagnostics> {
-    let output = Command::new("git").args(arguments).output();
+fn git(arguments: &[&str], cli: &Cli) -> Result<String, Diagnostics> {
+    let output = cli.host.environment.command("git").args(arguments).output();
     let output = output.map_err(|error| failure(CANNOT, format!("git cannot be run: {error}.")))?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),

@@ -4,12 +4,11 @@ use std::fmt::Write;
 
 use terrane_addr::{AbsResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_root::LIST_HINT;
 use terrane_state::State;
 
-use super::{LIST_HINT, SourceFlags, target};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use super::{SourceFlags, target};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +22,8 @@ pub struct Args {
     source: SourceFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    let state = args.source.read(&Workdir::new(ui, &args.source.variables))?;
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let state = cli.root(&args.source.variables)?.existing_state(args.source.state.as_deref())?;
     let selected = args.addresses.iter().map(|text| select(&state, text)).collect::<Result<Vec<_>, _>>()?;
     let all = selected.is_empty().then(|| state.instances().map(|(address, _)| address));
     let id = args.id.filter(|id| !id.is_empty());
@@ -34,7 +33,7 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
             let _ = writeln!(out, "{address}");
         }
     }
-    ui.print(out);
+    cli.ui.print(out);
     crate::abandon(state);
     Ok(SUCCESS)
 }

@@ -15,14 +15,10 @@ use std::path::{Path, PathBuf};
 
 use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_state::State;
-use terrane_store::{PLAN_OPERATION, Store};
+use terrane_root::{Root, StateEdit, failure};
 
-use crate::args::{LockFlags, StateFlags, VariableFlags};
-use crate::backend::{Held, hold};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, failure};
+use crate::args::{LockFlags, VariableFlags};
+use crate::{Cli, Exit};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,18 +54,18 @@ pub enum Command {
     Show(show::Args),
 }
 
-pub fn run(command: Command, ui: &Ui) -> Outcome {
+pub fn run(command: Command, cli: &Cli) -> Exit {
     match command {
-        Command::Diff(args) => diff::run(args, ui),
-        Command::GitSetup => git_setup::run(ui),
-        Command::List(args) => list::run(args, ui),
-        Command::Merge(args) => merge::run(args, ui),
-        Command::Mv(args) => mv::run(args, ui),
-        Command::Pull(args) => pull::run(args, ui),
-        Command::Push(args) => push::run(args, ui),
-        Command::ReplaceProvider(args) => replace_provider::run(args, ui),
-        Command::Rm(args) => rm::run(args, ui),
-        Command::Show(args) => show::run(args, ui),
+        Command::Diff(args) => diff::run(args, cli),
+        Command::GitSetup => git_setup::run(cli),
+        Command::List(args) => list::run(args, cli),
+        Command::Merge(args) => merge::run(args, cli),
+        Command::Mv(args) => mv::run(args, cli),
+        Command::Pull(args) => pull::run(args, cli),
+        Command::Push(args) => push::run(args, cli),
+        Command::ReplaceProvider(args) => replace_provider::run(args, cli),
+        Command::Rm(args) => rm::run(args, cli),
+        Command::Show(args) => show::run(args, cli),
     }
 }
 
@@ -98,55 +94,14 @@ struct EditFlags {
     ignore_remote_version: bool,
 }
 
-impl SourceFlags {
-    fn read(&self, workdir: &Workdir) -> Result<State, Diagnostics> {
-        let store = store(workdir, self.state.as_deref(), None)?;
-        let loaded = store.read()?;
-        loaded.warnings.into_iter().for_each(|warning| workdir.ui.warn(warning));
-        if loaded.exists { Ok(loaded.state) } else { Err(no_state(&store)) }
-    }
-}
-
 impl EditFlags {
-    /// Locks a state that must exist. `purpose` is `None` for a dry run.
-    fn hold(&self, workdir: &Workdir, purpose: Option<&str>) -> Result<Held, Diagnostics> {
-        let store = store_with_dated_backup(workdir, self.source.state.as_deref(), self.backup.as_deref())?;
-        let held = hold(&store, &self.lock, purpose.unwrap_or(PLAN_OPERATION), workdir.ui)?;
-        if held.exists() { Ok(held) } else { Err(no_state(&store)) }
+    fn root(&self, cli: &Cli) -> Result<Root, Diagnostics> {
+        Ok(cli.root(&self.source.variables)?.with_locking(self.lock.options()))
     }
-}
 
-fn store(workdir: &Workdir, file: Option<&Path>, backup: Option<PathBuf>) -> Result<Store, Diagnostics> {
-    match file {
-        Some(file) => {
-            Ok(Store::file(file, backup).with_cipher(workdir.ciphers(&*workdir.storage_module()?)?.state))
-        }
-        None => Ok(workdir.storage(&StateFlags { backup, ..StateFlags::default() })?.store),
+    fn place(&self) -> StateEdit<'_> {
+        StateEdit { file: self.source.state.as_deref(), backup: self.backup.as_deref() }
     }
-}
-
-/// Edits cannot be planned first, so each keeps a backup of its own. As in the reference, `-` does not stop that.
-fn store_with_dated_backup(
-    workdir: &Workdir,
-    file: Option<&Path>,
-    backup: Option<&Path>,
-) -> Result<Store, Diagnostics> {
-    let given = store(workdir, file, backup.map(Path::to_owned))?;
-    match given.backend().files(given.workspace()) {
-        Some(files) if backup.is_none_or(|backup| backup == Path::new("-")) => {
-            let seconds = jiff::Timestamp::now().as_second()..;
-            let mut names =
-                seconds.map(|second| files.state.with_added_extension(format!("{second}.backup")));
-            store(workdir, file, names.find(|name| !name.exists()))
-        }
-        _ => Ok(given),
-    }
-}
-
-fn no_state(store: &Store) -> Diagnostics {
-    Diagnostic::error("No state file was found", format!("There is no state at {}.", store.location()))
-        .hint("Run this where an apply has run, or name a file with -state.")
-        .into()
 }
 
 fn target(text: &str) -> Result<Target, Diagnostics> {
@@ -156,8 +111,6 @@ fn target(text: &str) -> Result<Target, Diagnostics> {
     })
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, Diagnostics> {
-    fs_err::read(path).map_err(|error| failure("Cannot read the state", format!("{error}.")))
+fn read_file(path: &Path, cli: &Cli) -> Result<Vec<u8>, Diagnostics> {
+    fs_err::read(cli.resolve(path)).map_err(|error| failure("Cannot read the state", format!("{error}.")))
 }
-
-const LIST_HINT: &str = "\"terrane state list\" shows the addresses in the state.";

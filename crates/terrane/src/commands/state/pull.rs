@@ -1,9 +1,7 @@
 //! `terrane state pull`
 
-use crate::args::{StateFlags, VariableFlags};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use crate::args::VariableFlags;
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,9 +9,9 @@ pub struct Args {
     variables: VariableFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
-    if let Some(state) = Workdir::new(ui, &args.variables).storage(&StateFlags::default())?.read(ui)? {
-        ui.print(state.encode());
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    if let Some(state) = cli.root(&args.variables)?.state()? {
+        cli.ui.print(state.encode());
         crate::abandon(state);
     }
     Ok(SUCCESS)

@@ -1,12 +1,11 @@
 //! `terrane state replace-provider`
 
 use terrane_addr::Provider;
+use terrane_root::Frontend;
 use terrane_view::Paint;
 
 use super::EditFlags;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +20,11 @@ pub struct Args {
     edit: EditFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     let (from, to): (Provider, Provider) = (args.from.parse()?, args.to.parse()?);
     // Without a host, either default registry is meant. With one, the command can change just the spelling.
     let names_host = args.from.matches('/').count() == 2 && !from.is_legacy();
-    let held =
-        args.edit.hold(&Workdir::new(ui, &args.edit.source.variables), Some("state-replace-provider"))?;
+    let held = args.edit.root(cli)?.hold_for_edit(args.edit.place(), Some("state-replace-provider"))?;
     let (mut state, mut resources) = (held.state().clone(), Vec::new());
     state.replace_providers(|address, provider| {
         let matches = if names_host { *provider == from } else { provider.same_as(&from) };
@@ -34,21 +32,23 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
         matches.then(|| to.clone())
     });
     if resources.is_empty() {
-        ui.say("No matching resources found.");
+        cli.ui.say("No matching resources found.");
     } else {
-        let sign = |paint, sign| ui.style().paint(paint, sign);
-        ui.say(format!(
+        let sign = |paint, sign| cli.ui.style().paint(paint, sign);
+        cli.ui.say(format!(
             "terrane will perform the following actions:\n\n  {} Updating provider:\n    {} {from}\n    {} {to}\n",
             sign(Paint::Yellow, "~"),
             sign(Paint::Red, "-"),
             sign(Paint::Green, "+"),
         ));
-        ui.say(format!("Changing {} resources:\n\n{}", resources.len(), resources.concat()));
-        if args.auto_approve || ui.confirm("Do you want to make these changes?", "Only the state changes.")? {
+        cli.ui.say(format!("Changing {} resources:\n\n{}", resources.len(), resources.concat()));
+        if args.auto_approve
+            || cli.ui.confirm("Do you want to make these changes?", "Only the state changes.")?
+        {
             held.save(&state)?;
-            ui.say(format!("Successfully replaced provider for {} resources.", resources.len()));
+            cli.ui.say(format!("Successfully replaced provider for {} resources.", resources.len()));
         } else {
-            ui.say("Cancelled replacing providers.");
+            cli.ui.say("Cancelled replacing providers.");
         }
     }
     held.release()?;

@@ -1,11 +1,10 @@
 //! `terrane state rm`
 
 use terrane_diag::Diagnostic;
+use terrane_root::LIST_HINT;
 
-use super::{EditFlags, LIST_HINT, target};
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use super::{EditFlags, target};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,17 +18,17 @@ pub struct Args {
     edit: EditFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     let targets = args.addresses.iter().map(|text| target(text)).collect::<Result<Vec<_>, _>>()?;
-    let workdir = Workdir::new(ui, &args.edit.source.variables);
-    let held = args.edit.hold(&workdir, (!args.dry_run).then_some("state-rm"))?;
+    let held =
+        args.edit.root(cli)?.hold_for_edit(args.edit.place(), (!args.dry_run).then_some("state-rm"))?;
     let mut state = held.state().clone();
     let mut removed: Vec<_> = targets.iter().flat_map(|target| held.state().select(target)).collect();
     removed.retain(|address| state.remove_instance(address).is_some());
     let lines = |verb: &str| removed.iter().map(|address| format!("{verb} {address}\n")).collect::<String>();
     match (args.dry_run, removed.len()) {
-        (true, 0) => ui.say("Would have removed nothing."),
-        (true, _) => ui.print(lines("Would remove")),
+        (true, 0) => cli.ui.say("Would have removed nothing."),
+        (true, _) => cli.ui.print(lines("Would remove")),
         (false, 0) => {
             let detail =
                 format!("No matching objects found: the state has no {}.", args.addresses.join(" or "));
@@ -37,7 +36,7 @@ pub fn run(args: Args, ui: &Ui) -> Outcome {
         }
         (false, count) => {
             held.save(&state)?;
-            ui.say(format!("{}Successfully removed {count} resource instance(s).", lines("Removed")));
+            cli.ui.say(format!("{}Successfully removed {count} resource instance(s).", lines("Removed")));
         }
     }
     held.release()?;

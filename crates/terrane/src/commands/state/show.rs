@@ -3,9 +3,7 @@
 use terrane_view::{Style, human};
 
 use super::SourceFlags;
-use crate::ui::Ui;
-use crate::workdir::Workdir;
-use crate::{Outcome, SUCCESS};
+use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,12 +16,12 @@ pub struct Args {
     source: SourceFlags,
 }
 
-pub fn run(args: Args, ui: &Ui) -> Outcome {
+pub fn run(args: Args, cli: &Cli) -> Exit {
     let address = args.address.parse()?;
-    let workdir = Workdir::new(ui, &args.source.variables);
-    let state = args.source.read(&workdir)?;
-    let style = Style { show_sensitive: args.show_sensitive, ..ui.style() };
-    ui.print(human::instance(&state, &address, &workdir.providers()?, style)?);
+    let root = cli.root(&args.source.variables)?;
+    let state = root.existing_state(args.source.state.as_deref())?;
+    let style = Style { show_sensitive: args.show_sensitive, ..cli.ui.style() };
+    cli.ui.print(human::instance(&state, &address, &root.providers()?, style)?);
     crate::abandon(state);
     Ok(SUCCESS)
 }

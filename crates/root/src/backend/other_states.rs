@@ -1,0 +1,68 @@
+//! What `terraform_remote_state` reads with.
+
+use std::path::PathBuf;
+
+use terrane_addr::AbsResourceInstance;
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_environment::Environment;
+use terrane_provider::RemoteStates;
+use terrane_store::{LocalPaths, Store, backend_schema, open_backend};
+use terrane_value::{Str, Value};
+
+use super::encryption::RemoteCiphers;
+use crate::Root;
+use crate::workspace::check_workspace_name;
+
+pub struct OtherStates {
+    environment: Environment,
+    data_dir: PathBuf,
+    /// A fault matters only once a state is read.
+    ciphers: Result<RemoteCiphers, Diagnostics>,
+}
+
+impl OtherStates {
+    pub fn of(root: &Root) -> Result<OtherStates, Diagnostics> {
+        let ciphers = root.root_module().and_then(|module| root.remote_ciphers(&module));
+        Ok(OtherStates { environment: root.environment().clone(), data_dir: root.data_path(), ciphers })
+    }
+}
+
+impl RemoteStates for OtherStates {
+    fn validate(&self, backend: &str, config: &Value) -> Result<(), Diagnostic> {
+        settings(backend, config).map(drop)
+    }
+
+    fn outputs(
+        &self,
+        source: &AbsResourceInstance,
+        backend: &str,
+        config: &Value,
+        workspace: &str,
+    ) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
+        check_workspace_name(workspace)?;
+        let paths = LocalPaths { environment: self.environment.clone(), ..LocalPaths::default() };
+        let backend = open_backend(backend, &settings(backend, config)?, paths)?;
+        let ciphers = self
+            .ciphers
+            .as_ref()
+            .map_err(|errors| Diagnostic::error("Invalid encryption configuration", errors.to_string()))?;
+        let loaded = Store::new(backend, workspace, &self.data_dir).with_cipher(ciphers.of(source)).read()?;
+        let outputs = loaded.state.outputs.into_iter().map(|(name, output)| (name, output.value));
+        Ok(loaded.exists.then(|| outputs.collect()))
+    }
+}
+
+/// `config` as an object of the backend's schema.
+fn settings(backend: &str, config: &Value) -> Result<Value, Diagnostic> {
+    let schema = backend_schema(backend)?;
+    let invalid = |detail: String| Diagnostic::error("Invalid backend configuration", detail);
+    let given: Vec<_> =
+        config.as_fields().into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())).collect();
+    if let Some((name, _)) = given.iter().find(|(name, _)| schema.implied_type().attribute(name).is_none()) {
+        let error = invalid(format!("The {backend:?} backend has no setting named {name:?}."));
+        return Err(error.maybe_hint(did_you_mean(name, schema.attributes.keys())));
+    }
+    schema
+        .coerce(&Value::object(given))
+        .map_err(|error| invalid(format!("For the {backend:?} backend: {error}.")))
+}

@@ -1,0 +1,72 @@
+//! What the process gives to every root.
+
+use std::sync::Arc;
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::SystemTime;
+
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::Interrupt;
+use terrane_environment::{EmergencyStops, Environment};
+
+use crate::{Frontend, Unattended, failure};
+
+pub const DEFAULT_PARALLELISM: usize = 10;
+
+/// The deepest expression that the parser accepts is evaluated by recursion. Untouched pages cost nothing.
+const STACK_BYTES: usize = 512 << 20;
+
+/// Clones share the interrupt, the emergency stops and the frontend.
+#[derive(Clone)]
+pub struct Host {
+    pub environment: Environment,
+    pub clock: fn() -> SystemTime,
+    /// The first interrupt: what is under way finishes, and nothing starts.
+    pub interrupt: Arc<Interrupt>,
+    /// The second: what is finished is saved, and the locks are given back.
+    pub stops: EmergencyStops,
+    /// How many provider operations may run at once.
+    pub parallelism: usize,
+    pub frontend: Arc<dyn Frontend>,
+}
+
+impl Host {
+    /// With nobody to ask, and nothing that interrupts.
+    pub fn from_process() -> Host {
+        Host {
+            environment: Environment::of_process(),
+            clock: SystemTime::now,
+            interrupt: Arc::default(),
+            stops: EmergencyStops::default(),
+            parallelism: DEFAULT_PARALLELISM,
+            frontend: Arc::new(Unattended::default()),
+        }
+    }
+
+    /// Passes the warnings on, and fails if there are errors.
+    pub fn check(&self, diagnostics: impl Into<Diagnostics>) -> Result<(), Diagnostics> {
+        let (errors, warnings): (Vec<_>, Vec<_>) =
+            diagnostics.into().into_iter().partition(Diagnostic::is_error);
+        warnings.into_iter().for_each(|warning| self.frontend.warn(warning));
+        if errors.is_empty() { Ok(()) } else { Err(errors.into_iter().collect()) }
+    }
+
+    /// [`Host::check`] for the result of an engine call.
+    pub fn accept<T>(&self, (value, diagnostics): (Option<T>, Diagnostics)) -> Result<T, Diagnostics> {
+        self.check(diagnostics)?;
+        value.ok_or_else(|| failure("Operation stopped", "The operation ended without a result."))
+    }
+
+    /// Seconds since 1970, from now on, for names that must not be taken yet.
+    pub(crate) fn seconds_from_now(&self) -> std::ops::RangeFrom<u64> {
+        (self.clock)().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs()..
+    }
+}
+
+/// Starts a thread whose stack is deep enough to parse and evaluate. Work on a root belongs on such a thread.
+pub fn spawn_evaluator<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, T>, Diagnostics> {
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+    thread.map_err(|error| failure("Cannot start a thread", error))
+}

@@ -1,0 +1,149 @@
+//! A root whose state is locked: planning, applying and importing.
+
+use std::path::Path;
+
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Context, ImportRequest, Inputs, Observer, Plan, PlanOptions, Silent};
+use terrane_provider::Factories;
+use terrane_state::State;
+
+use crate::{Held, Root, Storage, failure, log, spawn_evaluator};
+
+/// Dropping it unlocks the state too, but [`LockedRoot::close`] says whether that worked.
+pub struct LockedRoot<'a> {
+    pub config: Config,
+    pub providers: Factories,
+    /// Told of each step. By default nobody is.
+    pub observer: &'a dyn Observer,
+    root: &'a Root,
+    pub(crate) storage: Storage,
+    held: Held,
+}
+
+impl Root {
+    /// Loads the configuration, and locks and reads the state. `purpose` is what others are told.
+    pub fn lock(&self, purpose: &str) -> Result<LockedRoot<'_>, Diagnostics> {
+        self.lock_with_config_at(Path::new("."), purpose)
+    }
+
+    /// The same, with the configuration of another folder.
+    pub fn lock_with_config_at(&self, dir: &Path, purpose: &str) -> Result<LockedRoot<'_>, Diagnostics> {
+        LockedRoot::new(self, self.storage()?, purpose, || {
+            self.config_at(dir, &mut self.installed_modules()?)
+        })
+    }
+
+    /// An ordinary plan of an empty folder would destroy everything, and is nearly always a slip.
+    pub fn require_files(&self) -> Result<(), Diagnostics> {
+        if !self.root_module()?.files.is_empty() {
+            return Ok(());
+        }
+        let error = Diagnostic::error("No configuration files", "This folder has no .tf or .tofu files.");
+        Err(error.hint("To destroy everything in the state, use -destroy.").into())
+    }
+}
+
+impl<'a> LockedRoot<'a> {
+    /// Locks and reads the state while `config` runs and the providers start.
+    pub(crate) fn new(
+        root: &'a Root,
+        storage: Storage,
+        purpose: &str,
+        config: impl FnOnce() -> Result<Config, Diagnostics>,
+    ) -> Result<Self, Diagnostics> {
+        let locker = root.locker();
+        let ((providers, config), held) = std::thread::scope(|scope| {
+            let held = spawn_evaluator(scope, || locker.hold(&storage.store, purpose))?;
+            let configured = config().and_then(|config| Ok((root.start_providers(&config)?, config)));
+            if configured.is_err() {
+                locker.give_up();
+            }
+            let held = held.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok::<_, Diagnostics>((configured?, held?))
+        })?;
+        Ok(LockedRoot { config, providers, observer: &Silent, root, storage, held })
+    }
+
+    pub fn root(&self) -> &'a Root {
+        self.root
+    }
+
+    /// As it was read.
+    pub fn state(&self) -> &State {
+        self.held.state()
+    }
+
+    /// The values of the root variables, asking for those that are missing.
+    pub fn inputs(&self) -> Result<Inputs, Diagnostics> {
+        self.root.inputs(&self.config)
+    }
+
+    /// The values that a saved plan does not hold.
+    pub fn inputs_for_saved(&self, plan: &Plan) -> Result<Inputs, Diagnostics> {
+        self.root.variables()?.inputs_for_saved(&self.config.module, plan, self.root.host())
+    }
+
+    /// Calls the engine, unless there is no context for it.
+    fn call<T>(
+        &self,
+        work: impl FnOnce(&Context<'_>) -> (Option<T>, Diagnostics),
+    ) -> (Option<T>, Diagnostics) {
+        match self.root.context(&self.config, &self.providers) {
+            Ok(context) => work(&Context { observer: self.observer, ..context }),
+            Err(errors) => (None, errors),
+        }
+    }
+
+    /// A plan that failed part of the way comes with its errors, so that it can be shown.
+    pub fn plan(&self, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
+        log::info(format_args!("planning in mode {:?}", options.mode));
+        self.call(|context| terrane_engine::plan(context, self.state(), options))
+    }
+
+    /// The plan of the `refresh` command.
+    pub fn refresh(&self, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
+        self.call(|context| terrane_engine::refresh(context, self.state(), options))
+    }
+
+    /// Reads again what the plan read, and fails if any of it has changed.
+    pub fn verify(&self, plan: &Plan, ephemeral: &Inputs) -> Diagnostics {
+        self.call(|context| (Some(()), terrane_engine::verify(context, plan, ephemeral))).1
+    }
+
+    /// Applies, and stores whatever was done. There is no state if nothing was begun.
+    pub fn apply(&mut self, plan: &Plan, ephemeral: &Inputs) -> (Option<State>, Diagnostics) {
+        if self.root.host().interrupt.is_requested() {
+            return (None, failure("Interrupted", "Nothing was applied."));
+        }
+        log::info(format_args!("applying {:?}", plan.summary()));
+        self.call(|context| {
+            let (state, mut diags) = terrane_engine::apply(context, plan, ephemeral, &*self.held);
+            diags.absorb(self.held.finish(&state, !diags.has_errors()));
+            (Some(state), diags)
+        })
+    }
+
+    /// Adopts one object, and stores the state unless there are errors.
+    pub fn import(&mut self, request: &ImportRequest) -> Diagnostics {
+        let (state, mut diags) = self.call(|context| terrane_engine::import(context, self.state(), request));
+        match state {
+            _ if diags.has_errors() => {}
+            Some(state) => _ = diags.absorb(self.held.save(&state)),
+            None => diags.extend(failure("Import stopped", "The import ended without a result.")),
+        }
+        diags
+    }
+
+    /// Unlocks the state. The configuration is handed back, since freeing a large one takes time.
+    pub fn close(self) -> Result<Config, Diagnostics> {
+        self.held.release()?;
+        Ok(self.config)
+    }
+}
+
+/// The inputs that no plan holds, so that apply must be given them again.
+pub fn ephemeral_inputs(plan: &Plan, mut inputs: Inputs) -> Inputs {
+    inputs.retain(|name, _| plan.ephemeral_variables.contains(name));
+    inputs
+}

@@ -1,0 +1,118 @@
+//! The providers of a root. None is looked at, let alone started, until it is needed.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use terrane_addr::Provider as Address;
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_environment::Environment;
+use terrane_install::InstalledProviders;
+use terrane_provider::{Builtin, Factories, Factory, PluginFactory, Provider, ProviderSchema};
+
+use crate::backend::OtherStates;
+use crate::{Root, log};
+
+impl Root {
+    /// Every provider that is built in, locked, overridden or reattached.
+    pub fn providers(&self) -> Result<Factories, Diagnostics> {
+        self.factories(&self.installed_providers()?, PluginFactory::reattached(self.environment())?)
+    }
+
+    /// The same, checked against what `config` requires. Those that it uses begin to start.
+    pub fn start_providers(&self, config: &Config) -> Result<Factories, Diagnostics> {
+        let (installed, reattached) =
+            (self.installed_providers()?, PluginFactory::reattached(self.environment())?);
+        let mut requirements = config.provider_requirements();
+        requirements.retain(|required, _| !reattached.iter().any(|(running, _)| running.same_as(required)));
+        installed.check(&requirements)?;
+        self.cli_config()?
+            .dev_overrides_warning()
+            .into_iter()
+            .for_each(|warning| self.frontend().warn(warning));
+
+        let factories = self.factories(&installed, reattached)?;
+        let resources = config.walk().flat_map(|config| config.module.resources.values());
+        for used in resources.map(|resource| &resource.provider).collect::<BTreeSet<_>>() {
+            factories.get(used).into_iter().for_each(|factory| factory.prestart());
+        }
+        Ok(factories)
+    }
+
+    fn installed_providers(&self) -> Result<Arc<InstalledProviders>, Diagnostics> {
+        InstalledProviders::open(self.environment(), &self.data_dir, self.cli_config()?).map(Arc::new)
+    }
+
+    fn factories(
+        &self,
+        installed: &Arc<InstalledProviders>,
+        reattached: Vec<(Address, PluginFactory)>,
+    ) -> Result<Factories, Diagnostics> {
+        let cli = self.cli_config()?;
+        let mut factories = Factories::new();
+        factories.insert(Address::builtin(), Arc::new(Builtin::new(Arc::new(OtherStates::of(self)?))));
+        // The lock file comes last, so that its spelling of the host is kept.
+        for address in cli.dev_overrides.keys().chain(installed.lock_file.providers.keys()) {
+            let (installed, cache_dir) = (installed.clone(), cli.cache_dir.clone());
+            let package = Package {
+                address: address.clone(),
+                environment: self.environment().clone(),
+                installed,
+                cache_dir,
+                verified: OnceLock::new(),
+            };
+            factories.insert(address.clone(), Arc::new(OnDemand(Arc::new(package))));
+        }
+        for (address, factory) in reattached {
+            factories.insert(address, Arc::new(factory));
+        }
+        Ok(factories)
+    }
+}
+
+struct Package {
+    address: Address,
+    environment: Environment,
+    installed: Arc<InstalledProviders>,
+    cache_dir: Option<PathBuf>,
+    verified: OnceLock<Result<PluginFactory, Diagnostic>>,
+}
+
+impl Package {
+    fn factory(&self) -> Result<&PluginFactory, Diagnostic> {
+        self.verified.get_or_init(|| self.verify()).as_ref().map_err(Diagnostic::clone)
+    }
+
+    fn verify(&self) -> Result<PluginFactory, Diagnostic> {
+        let found = self.installed.find(&self.address)?;
+        log::info(format_args!("using {} for {}", found.executable.display(), self.address));
+        let factory = PluginFactory::new(found.provider, found.executable, self.environment.clone());
+        Ok(match self.cache_dir.as_ref().zip(found.checksum) {
+            Some((folder, checksum)) => factory.with_cache(folder, &checksum),
+            None => factory,
+        })
+    }
+}
+
+/// Verifies a package's checksum at its first use, which can mean hashing hundreds of megabytes.
+struct OnDemand(Arc<Package>);
+
+impl Factory for OnDemand {
+    fn schema(&self) -> Result<Arc<ProviderSchema>, Diagnostic> {
+        self.0.factory()?.schema()
+    }
+
+    fn shared(&self) -> Result<Arc<dyn Provider>, Diagnostic> {
+        self.0.factory()?.shared()
+    }
+
+    fn start(&self) -> Result<Arc<dyn Provider>, Diagnostic> {
+        self.0.factory()?.start()
+    }
+
+    fn prestart(&self) {
+        let package = self.0.clone();
+        std::thread::spawn(move || package.factory().into_iter().for_each(Factory::prestart));
+    }
+}

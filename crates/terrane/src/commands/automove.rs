@@ -1,0 +1,140 @@
+//! `terrane automove`
+
+use std::path::PathBuf;
+
+use terrane_diag::Diagnostics;
+use terrane_refactor::{Findings, IgnoreRule, commands, rearrange};
+use terrane_root::automove::{self, Folder, MOVES_FILE};
+use terrane_root::{Frontend, failure};
+use terrane_view::Paint;
+use terrane_view::automove::Report;
+
+use crate::args::{InputFlag, LockFlags, ParallelismFlag, VariableFlags};
+use crate::ui::{Ui, print_error};
+use crate::{Cli, Exit, SUCCESS};
+
+/// The exit code of `-detailed-exitcode` when moves are pending.
+const PENDING: u8 = 2;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The root modules to search, and to search between (the current folder by default)
+    #[arg(id = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Also change the state, for the moves that no moved block can express
+    #[arg(long, conflicts_with = "dry_run")]
+    apply: bool,
+    /// Do not ask before changing the state
+    #[arg(long)]
+    auto_approve: bool,
+    /// Only report, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Show the evidence for each move, and how each near miss differs
+    #[arg(long)]
+    explain: bool,
+    /// Overlook a difference: everything:TYPE:PATH, whitespace:TYPE:PATH or prefix:TYPE:PATH:PREFIX; may be repeated
+    #[arg(long, value_name = "RULE")]
+    ignore: Vec<IgnoreRule>,
+    /// Write moved blocks (blocks, the default), or only print "state mv" commands (commands)
+    #[arg(long, value_name = "FORM", default_value = "blocks", value_parser = ["blocks", "commands"], hide_possible_values = true)]
+    output: String,
+    /// Print the result as one JSON document
+    #[arg(long)]
+    json: bool,
+    /// Exit with 2 if moves were found that the state or the configuration did not have
+    #[arg(long)]
+    detailed_exitcode: bool,
+    /// Trust the state, and do not read the real objects
+    #[arg(long, default_value_t = true)]
+    refresh: bool,
+    #[command(flatten)]
+    variables: VariableFlags,
+    #[command(flatten)]
+    input: InputFlag,
+    #[command(flatten)]
+    lock: LockFlags,
+    #[command(flatten)]
+    parallelism: ParallelismFlag,
+}
+
+pub fn run(args: Args, cli: &Cli) -> Exit {
+    let ui = &*cli.ui;
+    let prints_commands = args.output == "commands";
+    if prints_commands && (args.apply || args.json) {
+        return Err(failure(
+            "Incompatible options",
+            "-output=commands cannot be combined with -apply or -json.",
+        ));
+    }
+    ui.allow_input(args.input.may_ask && !args.json);
+    let folders = open(&args, cli)?;
+    let names: Vec<String> = folders.iter().map(|folder| folder.name.clone()).collect();
+    let findings = automove::search(&folders, &args.ignore, args.refresh)?;
+    findings.warnings.iter().cloned().for_each(|warning| ui.warn(warning));
+    let report = Report { findings: &findings, folders: &names };
+    let text = |explain| report.findings(explain, ui.style());
+    let mut is_pending = !findings.moves.is_empty();
+    if prints_commands {
+        let states: Vec<_> = folders.iter().map(Folder::state).collect();
+        ui.print(commands(&rearrange(&states, &findings.moves.iter().collect::<Vec<_>>())?, &names));
+        print_error(&(text(args.explain) + &report.summaries()));
+    } else if args.json {
+        carry_out(&args, &folders, &findings, ui, &|_| {})?;
+        ui.print(report.json(!args.dry_run, args.apply));
+    } else {
+        ui.print(text(args.explain));
+        carry_out(&args, &folders, &findings, ui, &|line| ui.say_in(Paint::Success, line))?;
+        if !args.apply && findings.state_moves().next().is_some() {
+            ui.say("The state was not changed. To make those moves, run again with -apply.");
+        }
+        ui.print(report.summaries());
+    }
+    is_pending &= !args.apply || findings.moves.iter().any(|found| found.obstacle.is_none());
+    folders.iter().try_for_each(Folder::release)?;
+    crate::abandon((findings, folders));
+    Ok(if args.detailed_exitcode && is_pending { PENDING } else { SUCCESS })
+}
+
+fn open(args: &Args, cli: &Cli) -> Result<Vec<Folder>, Diagnostics> {
+    let given = if args.folders.is_empty() { &[PathBuf::from(".")][..] } else { &args.folders };
+    let open = |dir: &PathBuf| {
+        let root = cli.root_at(dir, &args.variables)?.with_locking(args.lock.options());
+        Ok((dir.display().to_string(), root.with_parallelism(args.parallelism.count())))
+    };
+    automove::open_all(given.iter().map(open).collect::<Result<_, Diagnostics>>()?, args.apply)
+}
+
+fn carry_out(
+    args: &Args,
+    folders: &[Folder],
+    findings: &Findings,
+    ui: &Ui,
+    tell: &dyn Fn(&str),
+) -> Result<(), Diagnostics> {
+    if args.apply && findings.state_moves().next().is_some() {
+        let explanation = "The state is changed as shown above, after a backup. No real object is touched.";
+        if !args.auto_approve && !ui.confirm("Make these moves in the state?", explanation)? {
+            return Err(failure("Not approved", "Nothing was changed."));
+        }
+        automove::move_in_states(folders, findings, &|path| {
+            tell(&format!("Saved the earlier state as {}.", path.display()))
+        })?;
+        tell("The state has been changed.");
+    }
+    for (folder, outcome) in folders.iter().zip(&findings.roots).filter(|(_, it)| it.block_count > 0) {
+        let blocks = if outcome.block_count == 1 {
+            "1 moved block".into()
+        } else {
+            format!("{} moved blocks", outcome.block_count)
+        };
+        let file = folder.shown(MOVES_FILE);
+        if args.dry_run {
+            tell(&format!("Without -dry-run, {blocks} would be added to {}.", file.display()));
+        } else {
+            folder.append(&outcome.blocks)?;
+            tell(&format!("Added {blocks} to {}.", file.display()));
+        }
+    }
+    Ok(())
+}
