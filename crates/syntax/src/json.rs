@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_json::{Fault, Reader, SyntaxError, Token};
 
 use crate::lexer::Input;
 use crate::text::normalized;
@@ -64,192 +65,136 @@ fn inside_quotes(text: &str, quoted: Span) -> Input<'_> {
 }
 
 pub(crate) fn parse_body(source: &Source, diags: &mut Diagnostics) -> Body {
-    let input = Input::from(source);
-    let root = Reader { input, at: input.start() }.document();
+    let root = document(Input::from(source));
     diags.absorb(root).map_or_else(|| Body::empty(source.span(0, source.text.len())), Body::from_json)
 }
 
-struct Reader<'a> {
-    input: Input<'a>,
-    at: usize,
+fn document(input: Input<'_>) -> Result<Expr, Diagnostic> {
+    let mut reader = Reader::new(&input.text[input.start()..]).with_max_nesting(MAX_NESTING);
+    let mut builder = Builder { input, openers: Vec::new() };
+    let read = builder.value(&mut reader).and_then(|root| reader.finish().map(|()| root));
+    let root = read.map_err(|error| builder.explain(error.fault, builder.offset(&reader)))?;
+    match root.kind {
+        ExprKind::Object(_) | ExprKind::Tuple(_) => Ok(root),
+        _ => {
+            Err(Diagnostic::error("Root value must be object", "The file must hold a JSON object.")
+                .at(root.span))
+        }
+    }
 }
 
-impl<'a> Reader<'a> {
-    fn document(mut self) -> Result<Expr, Diagnostic> {
-        let root = self.value(0)?;
-        if self.peek().is_some() {
-            return Err(self.error("Extraneous data after value", "The JSON value is complete before this."));
-        }
-        match root.kind {
-            ExprKind::Object(_) | ExprKind::Tuple(_) => Ok(root),
-            _ => Err(Diagnostic::error("Root value must be object", "The file must hold a JSON object.")
-                .at(root.span)),
-        }
+struct Builder<'a> {
+    input: Input<'a>,
+    /// Where the brackets that are still open stand.
+    openers: Vec<usize>,
+}
+
+impl Builder<'_> {
+    fn offset(&self, reader: &Reader<'_>) -> usize {
+        self.input.text.len() - reader.rest().len()
     }
 
-    fn rest(&self) -> &'a str {
-        &self.input.text[self.at..]
-    }
-
-    fn peek(&mut self) -> Option<u8> {
-        self.at += self.rest().bytes().take_while(|b| matches!(b, b' ' | b'\t' | b'\n' | b'\r')).count();
-        self.rest().bytes().next()
-    }
-
-    fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn error(&self, summary: &str, detail: &str) -> Diagnostic {
-        Diagnostic::error(summary, detail)
-            .at(self.input.span(self.at, self.at + self.rest().ceil_char_boundary(1)))
-    }
-
-    fn value(&mut self, depth: usize) -> Result<Expr, Diagnostic> {
-        let (first, start) = (self.peek(), self.at);
-        let kind = match first {
-            Some(b'{' | b'[') if depth == MAX_NESTING => {
-                return Err(parser::nesting_limit(self.input.span(start, start + 1)));
-            }
-            Some(b'{') => {
-                ExprKind::Object(self.sequence(b'}', "object", |reader| reader.property(depth + 1))?)
-            }
-            Some(b'[') => ExprKind::Tuple(self.sequence(b']', "array", |reader| reader.value(depth + 1))?),
-            Some(b'"') => {
-                ExprKind::JsonString(JsonString::new(self.string()?, self.input.span(start, self.at)))
-            }
-            Some(b'}' | b']' | b',') | None => {
-                return Err(self.error("Missing JSON value", "A value is expected here."));
-            }
-            Some(_) => self.word()?,
+    fn value(&mut self, reader: &mut Reader<'_>) -> Result<Expr, SyntaxError> {
+        let token = reader.peek()?;
+        let start = self.offset(reader);
+        let kind = match token {
+            Token::Null => reader.node().map(|_| ExprKind::Null)?,
+            Token::Bool => ExprKind::Bool(reader.bool()?),
+            Token::Number => ExprKind::Number(number(reader)?.into()),
+            Token::String => return reader.string().map(|text| self.string(&text, start, reader)),
+            Token::Array | Token::Object => self.collection(token, reader)?,
         };
-        Ok(Expr::new(kind, self.input.span(start, self.at)))
+        Ok(Expr::new(kind, self.input.span(start, self.offset(reader))))
     }
 
-    fn sequence<T>(
-        &mut self,
-        closer: u8,
-        what: &str,
-        mut item: impl FnMut(&mut Self) -> Result<T, Diagnostic>,
-    ) -> Result<Vec<T>, Diagnostic> {
-        let opener = self.input.span(self.at, self.at + 1);
-        self.at += 1;
-        let mut items = Vec::new();
-        while !self.eat(closer) {
-            if self.peek().is_none() {
-                return Err(Diagnostic::error(format!("Unclosed {what}"), "The file ends before it closes.")
-                    .at(opener));
-            }
-            let comma = self.input.span(self.at, self.at + 1);
-            if !items.is_empty() && !self.eat(b',') {
-                let detail = format!("A comma or {:?} is expected here.", char::from(closer));
-                return Err(self.error("Missing attribute separator comma", &detail));
-            }
-            if self.peek() == Some(closer) {
-                let detail = "JSON does not allow a comma after the last item.";
-                return Err(Diagnostic::error(format!("Trailing comma in {what}"), detail).at(comma));
-            }
-            items.push(item(self)?);
-        }
-        Ok(items)
-    }
-
-    fn property(&mut self, depth: usize) -> Result<ObjectItem, Diagnostic> {
-        if self.peek() != Some(b'"') {
-            return Err(
-                self.error("Invalid object property name", "A name in double quotes is expected here.")
-            );
-        }
-        let key = self.value(depth)?;
-        if !self.eat(b':') {
-            return Err(self.error("Missing property value colon", "A colon is expected after the name."));
-        }
-        Ok(ObjectItem { key, value: self.value(depth)? })
-    }
-
-    /// A keyword or a number.
-    fn word(&mut self) -> Result<ExprKind, Diagnostic> {
-        let length =
-            self.rest().bytes().take_while(|b| b.is_ascii_alphanumeric() || b"+-._".contains(b)).count();
-        let word = &self.rest()[..length];
-        let invalid = |summary, detail| {
-            Diagnostic::error(summary, detail).at(self.input.span(self.at, self.at + length))
+    fn collection(&mut self, token: Token, reader: &mut Reader<'_>) -> Result<ExprKind, SyntaxError> {
+        self.openers.push(self.offset(reader));
+        let kind = if token == Token::Array {
+            let mut items = Vec::new();
+            reader.array(|reader| self.value(reader).map(|item| items.push(item)))?;
+            ExprKind::Tuple(items)
+        } else {
+            let mut items = Vec::new();
+            reader.members(|reader| self.property(reader).map(|item| items.push(item)))?;
+            ExprKind::Object(items)
         };
-        let kind = match word {
-            "" => return Err(self.error("Invalid start of value", "A JSON value is expected here.")),
-            "null" => ExprKind::Null,
-            "true" | "false" => ExprKind::Bool(word == "true"),
-            _ if is_number(word) => ExprKind::Number(word.into()),
-            _ if word.starts_with(char::is_alphabetic) => {
-                return Err(invalid(
-                    "Invalid JSON keyword",
-                    "The keywords are true, false and null. Text is quoted.",
-                ));
-            }
-            _ => return Err(invalid("Invalid JSON number", "This cannot be read as a number.")),
-        };
-        self.at += length;
+        self.openers.pop();
         Ok(kind)
     }
 
-    fn string(&mut self) -> Result<Arc<str>, Diagnostic> {
-        self.at += 1;
-        let mut text = String::new();
-        loop {
-            let plain = self.rest().bytes().take_while(|b| !matches!(b, b'"' | b'\\' | ..=0x1f)).count();
-            text.push_str(&self.rest()[..plain]);
-            self.at += plain;
-            let (character, length) = match self.rest().bytes().next() {
-                Some(b'"') => break,
-                Some(b'\\') => escape(self.rest()).ok_or_else(|| {
-                    self.error("Invalid JSON string", "This is not an escape that JSON has.")
-                })?,
-                _ => {
-                    return Err(
-                        self.error("Invalid JSON string", "A closing quote or an escape is expected here.")
-                    );
-                }
-            };
-            text.push(character);
-            self.at += length;
+    fn property(&mut self, reader: &mut Reader<'_>) -> Result<ObjectItem, SyntaxError> {
+        let start = self.input.text.len() - reader.rest().trim_ascii_start().len();
+        let key = reader.name().map(|name| self.string(&name, start, reader))?;
+        reader.colon()?;
+        Ok(ObjectItem { key, value: self.value(reader)? })
+    }
+
+    fn string(&self, text: &str, start: usize, reader: &Reader<'_>) -> Expr {
+        let span = self.input.span(start, self.offset(reader));
+        Expr::new(ExprKind::JsonString(JsonString::new(normalized(text), span)), span)
+    }
+
+    /// The reader knows where it stopped. What the author did wrong is often just before that.
+    fn explain(&self, fault: Fault, at: usize) -> Diagnostic {
+        let (before, after) = self.input.text.split_at(at);
+        let error = |summary: &str, detail: &str, start: usize, length: usize| {
+            Diagnostic::error(summary, detail).at(self.input.span(start, start + length))
+        };
+        let here = |summary: &str, detail: &str| error(summary, detail, at, after.ceil_char_boundary(1));
+        let opener = self.openers.last().copied();
+        let is_in_array = opener.is_some_and(|opener| self.input.text[opener..].starts_with('['));
+        let (what, closer) = if is_in_array { ("array", ']') } else { ("object", '}') };
+        let up_to_comma = before.trim_ascii_end().strip_suffix(',').filter(|_| after.starts_with(closer));
+        let (word_start, word) = word_around(self.input.text, at);
+        let is_in_word =
+            !word.is_empty() && (fault == Fault::Value || word_start < at && at < word_start + word.len());
+        match (fault, opener, up_to_comma) {
+            (Fault::Nesting, ..) => parser::nesting_limit(self.input.span(at - 1, at)),
+            (Fault::String, ..) => {
+                here("Invalid JSON string", "A closing quote or a valid escape is expected here.")
+            }
+            (_, Some(opener), _) if after.is_empty() => {
+                error(&format!("Unclosed {what}"), "The file ends before it closes.", opener, 1)
+            }
+            (_, _, Some(text)) => {
+                let detail = "JSON does not allow a comma after the last item.";
+                error(&format!("Trailing comma in {what}"), detail, text.len(), 1)
+            }
+            _ if is_in_word && word.starts_with(char::is_alphabetic) => {
+                let detail = "The keywords are true, false and null. Text is quoted.";
+                error("Invalid JSON keyword", detail, word_start, word.len())
+            }
+            _ if is_in_word || matches!(fault, Fault::Number | Fault::Refused) => {
+                error("Invalid JSON number", "This cannot be read as a number.", word_start, word.len())
+            }
+            (Fault::Name, ..) => {
+                here("Invalid object property name", "A name in double quotes is expected here.")
+            }
+            (Fault::Colon, ..) => here("Missing property value colon", "A colon is expected after the name."),
+            (Fault::Separator, ..) => {
+                here("Missing attribute separator comma", &format!("A comma or {closer:?} is expected here."))
+            }
+            (Fault::Excess, ..) => {
+                here("Extraneous data after value", "The JSON value is complete before this.")
+            }
+            _ if after.is_empty() || after.starts_with(['}', ']', ',']) => {
+                here("Missing JSON value", "A value is expected here.")
+            }
+            _ => here("Invalid start of value", "A JSON value is expected here."),
         }
-        self.at += 1;
-        Ok(normalized(&text))
     }
 }
 
-fn is_number(word: &str) -> bool {
-    let digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-    let unsigned = word.strip_prefix('-').unwrap_or(word);
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
-    digits(whole)
-        && (whole == "0" || !whole.starts_with('0'))
-        && digits(fraction)
-        && exponent.parse::<i32>().is_ok()
+/// As in the native syntax, an exponent must fit in 32 bits.
+fn number<'a>(reader: &mut Reader<'a>) -> Result<&'a str, SyntaxError> {
+    let text = reader.number()?;
+    let fits = text.split_once(['e', 'E']).is_none_or(|(_, exponent)| exponent.parse::<i32>().is_ok());
+    if fits { Ok(text) } else { Err(reader.error("the exponent is too large")) }
 }
 
-/// The character of the escape that starts `text`, and the escape's length.
-fn escape(text: &str) -> Option<(char, usize)> {
-    let code_unit = |at: usize| {
-        let digits = text.get(at..at + 6)?.strip_prefix("\\u").filter(|digits| !digits.starts_with('+'))?;
-        u16::from_str_radix(digits, 16).ok()
-    };
-    let character = match text.as_bytes().get(1)? {
-        b'u' => {
-            let decoded =
-                char::decode_utf16([Some(code_unit(0)?), code_unit(6)].into_iter().flatten()).next()?;
-            return Some(decoded.map_or((char::REPLACEMENT_CHARACTER, 6), |c| (c, 6 * c.len_utf16())));
-        }
-        same @ (b'"' | b'\\' | b'/') => char::from(*same),
-        b'b' => '\u{8}',
-        b'f' => '\u{c}',
-        b'n' => '\n',
-        b'r' => '\r',
-        b't' => '\t',
-        _ => return None,
-    };
-    Some((character, 2))
+/// The unquoted word or number that touches `at`, and where it starts.
+fn word_around(text: &str, at: usize) -> (usize, &str) {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+    let start = text[..at].trim_end_matches(is_part).len();
+    (start, &text[start..text.len() - text[at..].trim_start_matches(is_part).len()])
 }

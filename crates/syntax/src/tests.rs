@@ -81,6 +81,32 @@ fn a_schema_finds_the_same_in_both_syntaxes() {
 }
 
 #[test]
+fn a_fault_in_json_is_named_at_its_place() {
+    for (text, summary, place) in [
+        ("{\"a\": [1,\n]}", "Trailing comma in array", ","),
+        (r#"{"a": 1, }"#, "Trailing comma in object", ","),
+        (r#"{"a": [{}"#, "Unclosed array", "["),
+        (r#"{"a": True}"#, "Invalid JSON keyword", "True"),
+        (r#"{"a": nullx}"#, "Invalid JSON keyword", "nullx"),
+        (r#"{"a": 01}"#, "Invalid JSON number", "01"),
+        (r#"{"a": 1.}"#, "Invalid JSON number", "1."),
+        (r#"{"a": 1e99999999999}"#, "Invalid JSON number", "1e99999999999"),
+        (r#"{"a": "\q"}"#, "Invalid JSON string", "q"),
+        ("\u{feff}{é: 1}", "Invalid object property name", "é"),
+        (r#"{"a" 1}"#, "Missing property value colon", "1"),
+        (r#"{"a": 1 "b": 2}"#, "Missing attribute separator comma", "\""),
+        (r#"{"a": }"#, "Missing JSON value", "}"),
+        (r#"{"a": 'b'}"#, "Invalid start of value", "'"),
+        ("{} x", "Extraneous data after value", "x"),
+        ("", "Missing JSON value", ""),
+    ] {
+        let diags = parsed("a.json", text).1;
+        let span = diags[0].span.unwrap();
+        assert_eq!((&*diags[0].summary, &text[span.start as usize..span.end as usize]), (summary, place));
+    }
+}
+
+#[test]
 fn an_override_replaces_arguments_by_name_and_blocks_by_type() {
     let base = parsed("a.tf", "a = 1\nb = 2\nx {}\nx {}\ny {}").0;
     let merged = base.overridden_by(&parsed("b.tf", "b = 3\ndynamic x {}").0).items();

@@ -1,24 +1,37 @@
-//! Reading JSON text. `serde_json` rounds numbers and stops at 128 levels, and values allow neither.
+//! The cursor, and the tree that it can build.
 
 use std::borrow::Cow;
 
-use crate::{MAX_DEPTH, PathError};
-
-/// A type takes two levels of JSON for each of its own, and a state file adds a few around it.
-const MAX_NESTING: usize = 2 * MAX_DEPTH + 16;
+/// How deeply arrays and objects may nest, unless a reader is told otherwise.
+pub const MAX_NESTING: usize = 2016;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message} at line {line}, column {column}")]
 pub struct SyntaxError {
+    pub fault: Fault,
     pub message: String,
     pub line: usize,
     pub column: usize,
 }
 
-impl From<SyntaxError> for PathError {
-    fn from(error: SyntaxError) -> PathError {
-        PathError::new(error.to_string())
-    }
+/// What is wrong at the cursor, for callers that word their own errors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// No value starts here, or not the kind that was asked for.
+    Value,
+    /// No member's name starts here.
+    Name,
+    Colon,
+    /// Neither a comma nor the closing bracket.
+    Separator,
+    /// A bad escape, a control character or no closing quote.
+    String,
+    Number,
+    /// Text after the document.
+    Excess,
+    Nesting,
+    /// Valid JSON that the caller refused.
+    Refused,
 }
 
 /// A whole JSON value. Members keep their order, and numbers their text.
@@ -66,6 +79,7 @@ pub struct Reader<'a> {
     text: &'a str,
     position: usize,
     depth: usize,
+    max_nesting: usize,
 }
 
 const fn repeated(byte: u8) -> u64 {
@@ -83,7 +97,12 @@ fn leading_zero_bytes(word: u64) -> usize {
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Reader<'a> {
-        Reader { text, position: 0, depth: 0 }
+        Reader { text, position: 0, depth: 0, max_nesting: MAX_NESTING }
+    }
+
+    #[must_use]
+    pub fn with_max_nesting(self, max_nesting: usize) -> Reader<'a> {
+        Reader { max_nesting, ..self }
     }
 
     /// An error at the cursor. It quotes nothing, since the text may be secret.
@@ -92,14 +111,24 @@ impl<'a> Reader<'a> {
         let before = &self.text.as_bytes()[..self.position.min(self.text.len())];
         let line_start = before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
         let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-        SyntaxError { message: message.into(), line, column: before.len() - line_start + 1 }
+        SyntaxError {
+            fault: Fault::Refused,
+            message: message.into(),
+            line,
+            column: before.len() - line_start + 1,
+        }
     }
 
     #[cold]
-    fn expected(&self, what: &str) -> SyntaxError {
+    fn fault(&self, fault: Fault, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { fault, ..self.error(message) }
+    }
+
+    #[cold]
+    fn expected(&self, fault: Fault, what: &str) -> SyntaxError {
         match self.byte() {
-            Some(_) => self.error(format!("expected {what}")),
-            None => self.error("unexpected end of JSON"),
+            Some(_) => self.fault(fault, format!("expected {what}")),
+            None => self.fault(fault, "unexpected end of JSON"),
         }
     }
 
@@ -145,20 +174,21 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn expect(&mut self, byte: u8, what: &str) -> Result<(), SyntaxError> {
+    fn expect(&mut self, byte: u8, fault: Fault, what: &str) -> Result<(), SyntaxError> {
         self.skip_space();
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(what)) }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected(fault, what)) }
     }
 
     /// The text that has not been read yet.
+    #[inline]
     pub fn rest(&self) -> &'a str {
         self.text.get(self.position..).unwrap_or_default()
     }
 
     /// Refuses anything but white space after the value that was read.
-    pub fn finish(mut self) -> Result<(), SyntaxError> {
+    pub fn finish(&mut self) -> Result<(), SyntaxError> {
         self.skip_space();
-        self.byte().map_or(Ok(()), |_| Err(self.error("extraneous data after the JSON value")))
+        self.byte().map_or(Ok(()), |_| Err(self.fault(Fault::Excess, "extraneous data after the JSON value")))
     }
 
     #[inline]
@@ -171,7 +201,7 @@ impl<'a> Reader<'a> {
             Some(b'n') => Ok(Token::Null),
             Some(b't' | b'f') => Ok(Token::Bool),
             Some(b'-' | b'0'..=b'9') => Ok(Token::Number),
-            _ => Err(self.expected("a JSON value")),
+            _ => Err(self.expected(Fault::Value, "a JSON value")),
         }
     }
 
@@ -185,7 +215,11 @@ impl<'a> Reader<'a> {
     pub fn bool(&mut self) -> Result<bool, SyntaxError> {
         self.skip_space();
         let value = self.eat_word("true");
-        if value || self.eat_word("false") { Ok(value) } else { Err(self.expected("true or false")) }
+        if value || self.eat_word("false") {
+            Ok(value)
+        } else {
+            Err(self.expected(Fault::Value, "true or false"))
+        }
     }
 
     /// The text of a number.
@@ -210,13 +244,29 @@ impl<'a> Reader<'a> {
         if self.skip_while(|byte| byte.is_ascii_digit()) > 0 {
             Ok(())
         } else {
-            Err(self.expected("a number"))
+            Err(self.expected(Fault::Number, "a number"))
         }
     }
 
     #[inline]
     pub fn string(&mut self) -> Result<Cow<'a, str>, SyntaxError> {
-        self.expect(b'"', "a string")?;
+        self.quoted(Fault::Value)
+    }
+
+    /// A member's name, without its colon.
+    #[inline]
+    pub fn name(&mut self) -> Result<Cow<'a, str>, SyntaxError> {
+        self.quoted(Fault::Name)
+    }
+
+    #[inline]
+    pub fn colon(&mut self) -> Result<(), SyntaxError> {
+        self.expect(b':', Fault::Colon, "a colon")
+    }
+
+    #[inline]
+    fn quoted(&mut self, if_unquoted: Fault) -> Result<Cow<'a, str>, SyntaxError> {
+        self.expect(b'"', if_unquoted, "a string")?;
         let start = self.unescaped_run();
         if self.eat(b'"') { Ok(Cow::Borrowed(start)) } else { self.rest_of_string(start).map(Cow::Owned) }
     }
@@ -225,7 +275,7 @@ impl<'a> Reader<'a> {
         let mut text = start.to_owned();
         while !self.eat(b'"') {
             if !self.eat(b'\\') {
-                return Err(self.expected("the end of the string"));
+                return Err(self.expected(Fault::String, "the end of the string"));
             }
             text.push(self.escape()?);
             text.push_str(self.unescaped_run());
@@ -259,7 +309,7 @@ impl<'a> Reader<'a> {
             Some(b'n') => '\n',
             Some(b'r') => '\r',
             Some(b't') => '\t',
-            _ => return Err(self.expected("an escape sequence")),
+            _ => return Err(self.expected(Fault::String, "an escape sequence")),
         };
         self.position += 1;
         Ok(character)
@@ -282,7 +332,7 @@ impl<'a> Reader<'a> {
         let digits =
             self.text.get(self.position..self.position + 4).filter(|digits| !digits.starts_with('+'));
         let unit = digits.and_then(|digits| u16::from_str_radix(digits, 16).ok());
-        let unit = unit.ok_or_else(|| self.expected("four hexadecimal digits"))?;
+        let unit = unit.ok_or_else(|| self.expected(Fault::String, "four hexadecimal digits"))?;
         self.position += 4;
         Ok(unit)
     }
@@ -292,7 +342,7 @@ impl<'a> Reader<'a> {
         &mut self,
         element: impl FnMut(&mut Self) -> Result<(), SyntaxError>,
     ) -> Result<(), SyntaxError> {
-        self.expect(b'[', "an array")?;
+        self.expect(b'[', Fault::Value, "an array")?;
         self.until(b']', "a comma or the end of the array", element)
     }
 
@@ -301,12 +351,20 @@ impl<'a> Reader<'a> {
         &mut self,
         mut member: impl FnMut(&mut Self, Cow<'a, str>) -> Result<(), SyntaxError>,
     ) -> Result<(), SyntaxError> {
-        self.expect(b'{', "an object")?;
-        self.until(b'}', "a comma or the end of the object", |reader| {
-            let name = reader.string()?;
-            reader.expect(b':', "a colon")?;
+        self.members(|reader| {
+            let name = reader.name()?;
+            reader.colon()?;
             member(reader, name)
         })
+    }
+
+    /// Reads an object. `member` must consume a name, a colon and a value each time.
+    pub fn members(
+        &mut self,
+        member: impl FnMut(&mut Self) -> Result<(), SyntaxError>,
+    ) -> Result<(), SyntaxError> {
+        self.expect(b'{', Fault::Value, "an object")?;
+        self.until(b'}', "a comma or the end of the object", member)
     }
 
     fn until(
@@ -316,8 +374,9 @@ impl<'a> Reader<'a> {
         mut item: impl FnMut(&mut Self) -> Result<(), SyntaxError>,
     ) -> Result<(), SyntaxError> {
         self.depth += 1;
-        if self.depth > MAX_NESTING {
-            return Err(self.error(format!("nesting exceeds the limit of {MAX_NESTING} levels")));
+        if self.depth > self.max_nesting {
+            return Err(self
+                .fault(Fault::Nesting, format!("nesting exceeds the limit of {} levels", self.max_nesting)));
         }
         self.skip_space();
         let mut more = self.byte() != Some(close);
@@ -327,14 +386,14 @@ impl<'a> Reader<'a> {
             more = self.eat(b',');
         }
         self.depth -= 1;
-        self.expect(close, what)
+        self.expect(close, Fault::Separator, what)
     }
 
     /// Reads the next value whole.
     pub fn node(&mut self) -> Result<Node<'a>, SyntaxError> {
         match self.peek()? {
             Token::Null if self.null() => Ok(Node::Null),
-            Token::Null => Err(self.expected("a JSON value")),
+            Token::Null => Err(self.expected(Fault::Value, "a JSON value")),
             Token::Bool => self.bool().map(Node::Bool),
             Token::Number => self.number().map(Node::Number),
             Token::String => self.string().map(Node::String),
