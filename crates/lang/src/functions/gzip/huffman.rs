@@ -20,7 +20,7 @@ impl Code {
         Code { lengths, bits }
     }
 
-    /// The cheapest code with no word longer than `longest`, found by package-merge.
+    /// The cheapest code with no word longer than `longest`, found by Larmore and Hirschberg's package-merge.
     pub fn for_counts(counts: &[usize], longest: usize) -> Code {
         let mut symbols: Vec<usize> = (0..counts.len()).filter(|&symbol| counts[symbol] > 0).collect();
         symbols.sort_by_key(|&symbol| counts[symbol]);

@@ -1,4 +1,7 @@
-//! Finds repeats with hash chains and one step of lazy matching.
+//! Finds repeats with hash chains and lazy matching.
+//!
+//! The algorithm is zlib's, by Jean-loup Gailly and Mark Adler, as section 4 of RFC 1951 describes it. The constants
+//! and the hash are those of the default level of Go's `compress/flate`, since they decide which repeats are found.
 
 const WINDOW: usize = 1 << 15;
 const SHORTEST: usize = 4;
@@ -77,51 +80,61 @@ impl Chains<'_> {
     }
 }
 
-/// Hands `emit` each block's tokens, with the bytes they stand for if the reference could still store those.
-pub(super) fn split_into_blocks(input: &[u8], mut emit: impl FnMut(&[Token], Option<&[u8]>)) {
-    let mut chains =
-        Chains { input, newest: vec![0; 1 << HASH_BITS], older: vec![0; WINDOW], buffer_start: 0 };
-    let mut tokens = Vec::new();
-    let (mut block_start, mut covered) = (0, 0);
-    // The token that starts one byte back, held in case a longer one starts here.
-    let mut held: Option<Token> = None;
-    let mut position = 0;
-    while position < input.len() {
-        chains.advance_buffer(position);
-        let held_length = match held {
-            Some(Token::Repeat(repeat)) => repeat.length,
-            _ => SHORTEST - 1,
-        };
-        let found = chains
-            .insert(position)
-            .filter(|_| held_length < TAKEN_AT_ONCE && input.len() - position > held_length)
-            .and_then(|newest| chains.longest_repeat(position, newest));
-        match held {
-            Some(token @ Token::Repeat(_)) if found.is_none_or(|repeat| repeat.length <= held_length) => {
-                tokens.push(token);
-                covered += held_length;
-                for skipped in position + 1..covered {
-                    chains.insert(skipped);
-                }
-                (held, position) = (None, covered);
-            }
-            _ => {
-                if held.is_some() {
-                    tokens.push(Token::Literal(input[covered]));
-                    covered += 1;
-                }
-                held = Some(found.map_or(Token::Literal(input[position]), Token::Repeat));
-                position += 1;
-            }
-        }
-        if tokens.len() == BLOCK_TOKENS {
-            emit(&tokens, (block_start >= chains.buffer_start).then(|| &input[block_start..covered]));
-            tokens.clear();
-            block_start = covered;
+impl Token {
+    fn length(self) -> usize {
+        match self {
+            Token::Literal(_) => 1,
+            Token::Repeat(repeat) => repeat.length,
         }
     }
-    tokens.extend(held);
-    if !tokens.is_empty() {
-        emit(&tokens, (block_start >= chains.buffer_start).then(|| &input[block_start..]));
+}
+
+/// The input as tokens. A repeat gives way to a literal if a longer one starts at the next byte.
+struct Tokens<'a> {
+    chains: Chains<'a>,
+    position: usize,
+    /// What starts at `position`, if the last token has looked there already.
+    foreseen: Option<Token>,
+}
+
+impl Tokens<'_> {
+    /// The longest token that starts at `position`. It is a literal if `rival` need not or cannot be beaten.
+    fn look(&mut self, position: usize, rival: usize) -> Option<Token> {
+        let (input, chains) = (self.chains.input, &mut self.chains);
+        let literal = Token::Literal(*input.get(position)?);
+        chains.advance_buffer(position);
+        let newest =
+            chains.insert(position).filter(|_| rival < TAKEN_AT_ONCE && input.len() - position > rival);
+        Some(newest.and_then(|newest| chains.longest_repeat(position, newest)).map_or(literal, Token::Repeat))
+    }
+}
+
+impl Iterator for Tokens<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        let start = self.position;
+        let here = self.foreseen.take().or_else(|| self.look(start, 0))?;
+        let next = self.look(start + 1, here.length());
+        if matches!(here, Token::Literal(_)) || next.is_some_and(|next| next.length() > here.length()) {
+            (self.position, self.foreseen) = (start + 1, next);
+            return Some(Token::Literal(self.chains.input[start]));
+        }
+        self.position += here.length();
+        for skipped in start + 2..self.position {
+            self.chains.insert(skipped);
+        }
+        Some(here)
+    }
+}
+
+/// Hands `emit` each block's tokens, with the bytes they stand for if the reference could still store those.
+pub(super) fn split_into_blocks(input: &[u8], mut emit: impl FnMut(&[Token], Option<&[u8]>)) {
+    let chains = Chains { input, newest: vec![0; 1 << HASH_BITS], older: vec![0; WINDOW], buffer_start: 0 };
+    let mut tokens = Tokens { chains, position: 0, foreseen: None };
+    while tokens.position < input.len() {
+        let start = tokens.position;
+        let block: Vec<Token> = tokens.by_ref().take(BLOCK_TOKENS).collect();
+        emit(&block, (start >= tokens.chains.buffer_start).then(|| &input[start..tokens.position]));
     }
 }

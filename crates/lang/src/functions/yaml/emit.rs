@@ -1,153 +1,146 @@
 //! Writes a value as YAML in block style, with every string quoted or literal.
+//!
+//! The text ends up in arguments, where one different byte is a change, so it must equal the reference's. That
+//! comes from a Go port of LibYAML, and the rules for folding, for choosing a style and for long keys originate
+//! there. LibYAML itself is ruled out: it differs in what it escapes and in where it ends a document.
 
 use terrane_value::{Fields, Kind, Value};
-
-use super::scalar::ESCAPES;
 
 /// A quoted string is folded at the first space beyond this column.
 const WIDTH: usize = 80;
 /// A longer key is written after `?`.
 const LONGEST_SIMPLE_KEY: usize = 128;
+const STEP: usize = 2;
 
 /// `value` is wholly known.
 pub fn encode(value: &Value) -> String {
-    let mut writer = Writer { out: String::new(), column: 0, is_in_margin: true };
-    writer.node(value, None, false);
-    writer.start_line(0);
+    let mut out = String::new();
+    node(&mut out, value, 0);
     if value.depth() == 0 && value.as_str().is_none() {
         // The reference closes a document that is one plain scalar.
-        writer.out.push_str("...\n");
+        out.push_str("...\n");
     }
-    writer.out
+    out
 }
 
-struct Writer {
-    out: String,
-    column: usize,
-    /// The line holds only indentation, and indicators that count as such.
-    is_in_margin: bool,
+/// How a value is laid out.
+enum Shape<'a> {
+    Word(String),
+    Text(&'a str),
+    Sequence(&'a [Value]),
+    Mapping(&'a Fields),
 }
 
-impl Writer {
-    /// `parent` is the indentation of the enclosing collection.
-    fn node(&mut self, value: &Value, parent: Option<usize>, is_in_mapping: bool) {
-        let indent = parent.map_or(0, |parent| parent + 2);
-        match value.kind() {
-            Kind::Null(_) | Kind::Unknown(_) => self.word("null"),
-            Kind::Bool(value) => self.word(&value.to_string()),
-            Kind::Number(number) => self.word(&number.to_string()),
-            Kind::String(text) => self.string(text, indent.max(2)),
-            Kind::Map(fields) | Kind::Object(fields) if fields.is_empty() => self.word("{}"),
-            Kind::Map(fields) | Kind::Object(fields) => self.mapping(fields, indent),
-            Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) if items.is_empty() => self.word("[]"),
-            Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => {
-                let indent = if is_in_mapping && !self.is_in_margin { indent - 2 } else { indent };
-                for item in items {
-                    self.indicator('-', indent);
-                    self.node(item, Some(indent), false);
-                }
+fn shape(value: &Value) -> Shape<'_> {
+    match value.kind() {
+        Kind::Null(_) | Kind::Unknown(_) => Shape::Word("null".into()),
+        Kind::Bool(value) => Shape::Word(value.to_string()),
+        Kind::Number(number) => Shape::Word(number.to_string()),
+        Kind::String(text) => Shape::Text(text),
+        Kind::Map(fields) | Kind::Object(fields) if fields.is_empty() => Shape::Word("{}".into()),
+        Kind::Map(fields) | Kind::Object(fields) => Shape::Mapping(fields),
+        Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) if items.is_empty() => {
+            Shape::Word("[]".into())
+        }
+        Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => Shape::Sequence(items),
+    }
+}
+
+/// Writes from where `out` ends to the end of the value's last line. Its later lines start at `indent`.
+fn node(out: &mut String, value: &Value, indent: usize) {
+    let later = |position: usize| if position == 0 { 0 } else { indent };
+    match shape(value) {
+        Shape::Word(word) => out.extend([&word, "\n"]),
+        Shape::Text(text) => string(out, text, indent.max(STEP)),
+        Shape::Sequence(items) => {
+            for (position, item) in items.iter().enumerate() {
+                pad(out, later(position));
+                out.push_str("- ");
+                node(out, item, indent + STEP);
+            }
+        }
+        Shape::Mapping(fields) => {
+            for (position, (key, value)) in fields.iter().enumerate() {
+                pad(out, later(position));
+                entry(out, key, value, indent);
             }
         }
     }
+}
 
-    fn mapping(&mut self, fields: &Fields, indent: usize) {
-        for (key, value) in fields {
-            if key.len() <= LONGEST_SIMPLE_KEY && !key.contains(is_break) {
-                self.start_line(indent);
-                self.quoted(key, None);
-                self.put(':');
-            } else {
-                self.indicator('?', indent);
-                self.string(key, indent + 2);
-                self.indicator(':', indent);
+fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
+    if key.len() > LONGEST_SIMPLE_KEY || key.contains(is_break) {
+        out.push_str("? ");
+        string(out, key, indent + STEP);
+        pad(out, indent);
+        out.push_str(": ");
+        return node(out, value, indent + STEP);
+    }
+    out.extend(["\"", &escaped(key), "\":"]);
+    let (starts_line, indent) = match shape(value) {
+        Shape::Sequence(_) => (true, indent),
+        Shape::Mapping(_) => (true, indent + STEP),
+        Shape::Word(_) | Shape::Text(_) => (false, indent + STEP),
+    };
+    out.push(if starts_line { '\n' } else { ' ' });
+    pad(out, if starts_line { indent } else { 0 });
+    node(out, value, indent);
+}
+
+fn string(out: &mut String, text: &str, indent: usize) {
+    let has_trailing_space = text.split(is_break).any(|line| line.ends_with(' '));
+    if text.contains('\n') && text.chars().all(is_printable) && !has_trailing_space {
+        literal(out, text, indent);
+    } else {
+        quoted(out, text, indent);
+    }
+}
+
+/// A fold takes the place of the first space after a word, and reads back as that space.
+fn quoted(out: &mut String, text: &str, indent: usize) {
+    out.push('"');
+    let mut column = out.chars().rev().take_while(|c| !is_break(*c)).count();
+    let escaped = escaped(text);
+    let mut words = escaped.split(' ').peekable();
+    let mut previous: Option<&str> = None;
+    while let Some(word) = words.next() {
+        let is_final_space = word.is_empty() && words.peek().is_none();
+        match previous.replace(word) {
+            None => {}
+            Some(previous) if column > WIDTH && !previous.is_empty() && !is_final_space => {
+                // A second space would be taken for indentation.
+                let guard = if word.is_empty() { "\\" } else { "" };
+                out.extend(["\n", &" ".repeat(indent), guard]);
+                column = indent + guard.len();
             }
-            self.node(value, Some(indent), true);
-        }
-    }
-
-    fn string(&mut self, text: &str, indent: usize) {
-        let has_trailing_space = text.split(is_break).any(|line| line.ends_with(' '));
-        if text.contains('\n') && text.chars().all(is_printable) && !has_trailing_space {
-            self.literal(text, indent);
-        } else {
-            self.quoted(text, Some(indent));
-        }
-    }
-
-    /// Without an indentation, the string stays on one line.
-    fn quoted(&mut self, text: &str, indent: Option<usize>) {
-        self.word("\"");
-        for (at, c) in text.char_indices() {
-            let may_fold = c == ' '
-                && self.column > WIDTH
-                && at > 0
-                && at + 1 < text.len()
-                && !text[..at].ends_with(' ');
-            if let Some(indent) = indent.filter(|_| may_fold) {
-                self.start_line(indent);
-                if text[at + 1..].starts_with(' ') {
-                    self.put('\\');
-                }
-            } else if !is_printable(c) || is_break(c) || c == '"' || c == '\\' {
-                escaped(c).chars().for_each(|c| self.put(c));
-            } else {
-                self.put(c);
+            Some(_) => {
+                out.push(' ');
+                column += 1;
             }
         }
-        self.put('"');
+        out.push_str(word);
+        column += word.chars().count();
     }
+    out.push_str("\"\n");
+}
 
-    fn literal(&mut self, text: &str, indent: usize) {
-        let margin = if text.starts_with(|c| c == ' ' || is_break(c)) { "2" } else { "" };
-        let chomping = match text.strip_suffix(is_break) {
-            None => "-",
-            Some(rest) if rest.is_empty() || rest.ends_with(is_break) => "+",
-            Some(_) => "",
-        };
-        self.word(&format!("|{margin}{chomping}"));
-        self.line_break('\n');
-        for c in text.chars() {
-            if is_break(c) {
-                self.line_break(c);
-                continue;
-            }
-            if self.is_in_margin {
-                self.start_line(indent);
-            }
-            self.put(c);
-        }
+fn literal(out: &mut String, text: &str, indent: usize) {
+    let margin = if text.starts_with(|c| c == ' ' || is_break(c)) { "2" } else { "" };
+    let (chomping, last_break) = match text.strip_suffix(is_break) {
+        None => ("-", "\n"),
+        Some(rest) if rest.is_empty() || rest.ends_with(is_break) => ("+", ""),
+        Some(_) => ("", ""),
+    };
+    out.extend(["|", margin, chomping, "\n"]);
+    for line in text.split_inclusive(is_break) {
+        pad(out, if line.starts_with(is_break) { 0 } else { indent });
+        out.push_str(line);
     }
+    out.push_str(last_break);
+}
 
-    fn indicator(&mut self, indicator: char, indent: usize) {
-        self.start_line(indent);
-        self.put(indicator);
-        self.is_in_margin = true;
-    }
-
-    fn word(&mut self, word: &str) {
-        if self.column > 0 && !self.out.ends_with(' ') {
-            self.put(' ');
-        }
-        word.chars().for_each(|c| self.put(c));
-    }
-
-    fn start_line(&mut self, indent: usize) {
-        if !self.is_in_margin || self.column > indent {
-            self.line_break('\n');
-        }
-        self.out.extend(std::iter::repeat_n(' ', indent - self.column));
-        self.column = indent;
-    }
-
-    fn line_break(&mut self, c: char) {
-        self.out.push(c);
-        (self.column, self.is_in_margin) = (0, true);
-    }
-
-    fn put(&mut self, c: char) {
-        self.out.push(c);
-        (self.column, self.is_in_margin) = (self.column + 1, false);
-    }
+fn pad(out: &mut String, spaces: usize) {
+    out.extend(std::iter::repeat_n(' ', spaces));
 }
 
 fn is_break(c: char) -> bool {
@@ -158,11 +151,34 @@ fn is_printable(c: char) -> bool {
     matches!(c, '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && c != '\u{feff}'
 }
 
-fn escaped(c: char) -> String {
-    match (ESCAPES.iter().find(|(_, meaning)| *meaning == c), u32::from(c)) {
-        (Some((letter, _)), _) => format!("\\{letter}"),
-        (None, code @ ..=0xff) => format!("\\x{code:02X}"),
-        (None, code @ ..=0xffff) => format!("\\u{code:04X}"),
-        (None, code) => format!("\\U{code:08X}"),
+/// The characters that YAML names by a letter after a backslash.
+const NAMED: [(char, char); 14] = [
+    ('\0', '0'),
+    ('\x07', 'a'),
+    ('\x08', 'b'),
+    ('\t', 't'),
+    ('\n', 'n'),
+    ('\x0b', 'v'),
+    ('\x0c', 'f'),
+    ('\r', 'r'),
+    ('\x1b', 'e'),
+    ('"', '"'),
+    ('\\', '\\'),
+    ('\u{85}', 'N'),
+    ('\u{2028}', 'L'),
+    ('\u{2029}', 'P'),
+];
+
+fn escaped(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match (NAMED.iter().find(|(named, _)| *named == c), u32::from(c)) {
+            (Some((_, letter)), _) => out.extend(['\\', *letter]),
+            _ if is_printable(c) => out.push(c),
+            (None, code @ ..=0xff) => out.push_str(&format!("\\x{code:02X}")),
+            (None, code @ ..=0xffff) => out.push_str(&format!("\\u{code:04X}")),
+            (None, code) => out.push_str(&format!("\\U{code:08X}")),
+        }
     }
+    out
 }
