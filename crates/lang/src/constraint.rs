@@ -74,7 +74,7 @@ fn primitive(keyword: &str) -> Result<Type, Diagnostic> {
         "number" => Ok(Type::Number),
         "string" => Ok(Type::String),
         _ if CONSTRUCTORS.contains(&keyword) => Err(needs_argument(keyword)),
-        _ => Err(invalid(format!("The keyword {keyword:?} is not a valid type specification."))
+        _ => Err(invalid(format!("There is no type named {keyword:?}."))
             .maybe_hint(did_you_mean(keyword, KEYWORDS))),
     }
 }
@@ -154,8 +154,7 @@ fn object(items: &[ObjectItem], diags: &mut Diagnostics) -> Constraint {
 
 fn default_value(expr: &Expr, ty: &Type) -> Result<Value, Diagnostics> {
     convert(&constant(expr)?, ty).map_err(|error| {
-        let detail =
-            format!("This default value is not compatible with the attribute's type constraint: {error}.");
+        let detail = format!("The default does not fit the attribute's type: {error}.");
         Diagnostic::error("Invalid default value for optional attribute", detail).at(expr.span).into()
     })
 }

@@ -90,9 +90,9 @@ fn variable_type(expr: &Expr) -> Result<Constraint, Diagnostics> {
 fn default_value(expr: &Expr, constraint: &Constraint, nullable: bool) -> Result<Value, Diagnostics> {
     let detail = match constraint.convert(&constant(expr)?) {
         Ok(value) if nullable || !value.is_null() => return Ok(value),
-        Ok(_) => "A null default value is not valid when nullable is false.".to_owned(),
+        Ok(_) => "The default cannot be null, because the variable has nullable = false.".to_owned(),
         Err(error) => {
-            format!("This default value is not compatible with the variable's type constraint: {error}.")
+            format!("The default does not fit the variable's type: {error}.")
         }
     };
     Err(Diagnostic::error("Invalid default value for variable", detail).at(expr.span).into())
@@ -103,7 +103,7 @@ fn unrelated(validation: &Condition, name: &str) -> Option<Diagnostic> {
     let tests_it =
         references.iter().any(|it| &*it.root == "var" && it.attr(0).is_some_and(|attr| &**attr == name));
     (!tests_it).then(|| {
-        let detail = format!("The condition must refer to var.{name}, in order to test its value.");
+        let detail = format!("The condition must refer to var.{name}, or it tests nothing about it.");
         Diagnostic::error("Invalid variable validation condition", detail).at(validation.condition.span)
     })
 }

@@ -161,7 +161,7 @@ fn check_trigger(expr: &Expr) -> Result<(), Diagnostic> {
             Referenceable::Count(name) if &*name == "index" => {}
             Referenceable::Each(name) if &*name == "key" => {}
             _ => {
-                let detail = "Only resources, count.index, and each.key may be used in replace_triggered_by.";
+                let detail = "An entry of replace_triggered_by can refer to nothing but a resource, count.index and each.key.";
                 let error = Diagnostic::error("Invalid reference in replace_triggered_by expression", detail);
                 return Err(error
                     .at(expr.span)

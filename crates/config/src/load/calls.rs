@@ -73,7 +73,7 @@ pub(super) fn check_child(call: &ModuleCall, child: &Config, diags: &mut Diagnos
             crate::lint::ignored_attributes(&argument.expr, &variable.constraint.ty, name, diags);
         }
         if variable.default.is_none() && !call.arguments.contains_key(name) {
-            let detail = format!("The argument {name:?} is required, but no definition was found.");
+            let detail = format!("The argument {name:?} is required, and this call does not set it.");
             diags.push(Diagnostic::error("Missing required argument", detail).at(call.opening));
         }
     }
@@ -82,10 +82,7 @@ pub(super) fn check_child(call: &ModuleCall, child: &Config, diags: &mut Diagnos
         diags.push(Diagnostic::warning("Backend configuration ignored", detail).at(backend.span));
     }
     if let Some(import) = module.imports.first() {
-        let detail = format!(
-            "An import block is in {}. Import blocks are only allowed in the root module.",
-            child.path
-        );
+        let detail = format!("An import block is in {}, but only the root module can import.", child.path);
         diags.push(Diagnostic::error("Invalid import configuration", detail).at(import.span));
     }
 }

@@ -190,7 +190,7 @@ impl<'a> ProviderInstaller<'a> {
         };
         if !locked.is_empty() && !content.matches(locked) {
             bail!(
-                "the package doesn't match any of the checksums previously recorded in the dependency lock file; \
+                "the package matches none of the checksums previously recorded for it in the lock file; \
                  if those are for other platforms, add this one with \"terrane providers lock\""
             );
         }

@@ -127,31 +127,29 @@ impl Fault {
         match self {
             Fault::NullAttribute => Diagnostic::error(
                 "Attempt to get attribute from null value",
-                "This value is null, so it does not have any attributes.",
+                "This value is null, and a null has no attributes.",
             ),
             Fault::NullCollection => Diagnostic::error(
                 "Attempt to index null value",
-                "This value is null, so it does not have any indices.",
+                "This value is null, and a null has no elements.",
             ),
             Fault::NullKey => invalid_index("The key is null."),
             Fault::NoSuchAttribute => {
-                let detail = format!("This object does not have an attribute named {name:?}.");
+                let detail = format!("This object has no attribute named {name:?}.");
                 Diagnostic::error("Unsupported attribute", detail).maybe_hint(similar_key(container, key))
             }
             Fault::NoSuchMapElement => {
-                let detail = format!("This map does not have an element with the key {name:?}.");
+                let detail = format!("This map has no key {name:?}.");
                 Diagnostic::error("Missing map element", detail).maybe_hint(similar_key(container, key))
             }
             Fault::NoAttributes => no_attributes(container.ty(), name),
             Fault::NoSuchElement => {
                 let reason = missing_element_reason(container, key);
-                invalid_index(&format!(
-                    "The given key does not identify an element in this collection value{reason}."
-                ))
-                .maybe_hint(similar_key(container, key))
+                invalid_index(&format!("The collection has no element at this key{reason}."))
+                    .maybe_hint(similar_key(container, key))
             }
             Fault::WrongKeyType(ty) => invalid_index(&format!(
-                "The given key does not identify an element in this collection value: a {ty} is required."
+                "This key is of the wrong type for the collection: a {ty} is required."
             )),
             Fault::NoIndexes if matches!(container.ty(), Type::Set(_)) => {
                 invalid_index("The elements of a set have neither positions nor keys.")

@@ -90,7 +90,7 @@ fn wider(first_is_wider: bool, first: Bound, second: Bound) -> Bound {
 fn inconsistent(a: &Type, b: &Type, is_shown: bool) -> Diagnostic {
     // The attribute names of a secret object are part of the secret.
     let reason = if is_shown { format!(" {}", difference(a, b)) } else { String::new() };
-    let detail = format!("The true and false result expressions must have consistent types.{reason}");
+    let detail = format!("No one type fits both results of this conditional.{reason}");
     Diagnostic::error("Inconsistent conditional result types", detail)
 }
 

@@ -101,7 +101,7 @@ fn slice_range(args: &[Value]) -> Outcome<Option<std::ops::Range<usize>>> {
     {
         Some(..0) => Err(CallError::at(position, "the index must not be negative")),
         Some(index) if length.is_some_and(|length| index > length) => {
-            Err(CallError::at(position, "the index must not be greater than the length of the list"))
+            Err(CallError::at(position, "the index lies beyond the end of the list"))
         }
         index => Ok(index.map(|index| index as usize)),
     };
@@ -239,7 +239,7 @@ fn index(call: &Call) -> Outcome {
 }
 
 fn more_than_one() -> CallError {
-    CallError::at(0, "must be a list, set, or tuple value with either zero or one elements")
+    CallError::at(0, "a list, set or tuple of at most one element is required")
 }
 
 fn only_type(args: &[Value]) -> Outcome<Type> {
