@@ -181,7 +181,7 @@ def pump(client: socket.socket, server: socket.socket, scratch: Path) -> None:
     while not (scratch / "cut").exists():
         for source in select.select([client, server], [], [], 0.1)[0]:
             data = source.recv(1 << 16)
-            if not data or (loses_reply and source is server):
+            if not data or (loses_reply and source is server) or (scratch / "cut").exists():
                 return
             if source is client and b'"lineage"' in data and (scratch / "lose-reply").exists():
                 (scratch / "lose-reply").unlink()
