@@ -27,8 +27,11 @@ impl<'a> Cache<'a> {
         Some(Cache { root, config })
     }
 
-    /// A scratch folder from which [`Cache::store`] can take a package. `None` if the cache is read-only.
-    pub fn staging(&self) -> Option<tempfile::TempDir> {
+    /// A scratch folder from which [`Cache::store`] can take a package. `None` if the cache is read-only, or
+    /// if something stands where the package's folders belong.
+    pub fn staging(&self, package: &Package) -> Option<tempfile::TempDir> {
+        let dir = package.dir_in(&self.root);
+        fs::create_dir_all(if self.config.plugin_cache_dir.is_some() { dir.parent()? } else { &dir }).ok()?;
         files::staging_for(&self.root.join("package")).ok()
     }
 

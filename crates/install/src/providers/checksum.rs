@@ -12,8 +12,7 @@ use fs_err as fs;
 use crate::files;
 use crate::platform::{file_identity, settles_at};
 
-const CACHE_FOLDER: &str = "checksums-v1";
-const H1_LENGTH: usize = 47;
+const CACHE_FOLDER: &str = "checksums-v2";
 
 pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(digest(&SHA256, bytes))
@@ -38,17 +37,31 @@ pub(super) fn of_zip(path: &Path) -> io::Result<String> {
 pub(super) fn of_folder(dir: &Path, cache_dir: Option<&Path>) -> io::Result<String> {
     let listing = Listing::of(dir)?;
     let Some(cache_dir) = cache_dir else { return listing.checksum() };
-    let entry = cache_dir.join(CACHE_FOLDER).join(listing.identity());
-    if let Some(known) = fs::read_to_string(&entry).ok().filter(|text| text.len() == H1_LENGTH) {
+    let identity = listing.identity();
+    let entry = cache_dir.join(CACHE_FOLDER).join(&identity);
+    if let Some(known) = recall(&entry, &identity) {
         return Ok(known);
     }
     let is_settled = listing.settle();
     let checksum = listing.checksum()?;
-    if is_settled && Listing::of(dir)?.identity() == listing.identity() {
+    if is_settled && Listing::of(dir)?.identity() == identity {
         // A cache that cannot be written only costs time.
-        let _ = files::write(&entry, checksum.as_bytes());
+        let _ = files::write(&entry, sealed(&checksum, &identity).as_bytes());
     }
     Ok(checksum)
+}
+
+/// The text of a cache entry. A damaged one must be a miss, or it would condemn a sound package. So must one from
+/// before the system last started: a power cut can zero a package's files and leave their identity as it was.
+fn sealed(checksum: &str, identity: &str) -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("{checksum} {}", sha256_hex(format!("{checksum} {identity} {boot}").as_bytes()))
+}
+
+fn recall(entry: &Path, identity: &str) -> Option<String> {
+    let text = entry.is_file().then(|| fs::read_to_string(entry).ok())??;
+    let (checksum, _) = text.split_once(' ')?;
+    (text == sealed(checksum, identity)).then(|| checksum.to_owned())
 }
 
 /// The files of a package, sorted by their relative names.
@@ -107,8 +120,16 @@ mod tests {
         let first = checksum();
         assert_eq!(first, of_folder(package.path(), None).unwrap());
 
-        let planted = "x".repeat(H1_LENGTH);
-        fs::write(&files::entries(&cache.path().join(CACHE_FOLDER))[0], &planted).unwrap();
+        let entry = files::entries(&cache.path().join(CACHE_FOLDER)).remove(0);
+        let sound = fs::read_to_string(&entry).unwrap();
+        let foreign = sealed("h1:other", "another package");
+        for damaged in ["\0".repeat(sound.len()), sound.replace("h1:", "h1:x"), sound[..47].into(), foreign] {
+            fs::write(&entry, damaged).unwrap();
+            assert_eq!(checksum(), first);
+        }
+
+        let planted = "h1:planted".to_owned();
+        fs::write(&entry, sealed(&planted, files::name_of(&entry))).unwrap();
         assert_eq!(checksum(), planted);
 
         let modified = fs::metadata(&binary).unwrap().modified().unwrap();

@@ -180,7 +180,7 @@ impl<'a> ProviderInstaller<'a> {
         let is_shared = matches!(offer.origin, Origin::Download(_))
             || self.sources.http.config.plugin_cache_dir.is_some();
         let (cache, staging) =
-            match self.cache.as_ref().filter(|_| is_shared).and_then(|it| Some((it, it.staging()?))) {
+            match self.cache.as_ref().filter(|_| is_shared).and_then(|it| Some((it, it.staging(package)?))) {
                 Some((cache, staging)) => (Some(cache), staging),
                 None => (None, files::staging_for(destination)?),
             };
