@@ -95,7 +95,8 @@ impl<'a> Parser<'a> {
         loop {
             self.cursor.skip_to_token(false)?;
             let cursor = self.cursor;
-            let outdent = usize::from(place.is_in_mapping && cursor.at("-"));
+            let is_block_scalar = matches!(cursor.peek(), Some('|' | '>'));
+            let outdent = usize::from(is_block_scalar || place.is_in_mapping && cursor.at("-"));
             if cursor.at_document_end() || cursor.starts_line && cursor.column + outdent < place.indent {
                 return self.scalar(properties, "", Style::Plain);
             }
@@ -106,7 +107,7 @@ impl<'a> Parser<'a> {
                     return self.collection(properties, "map", Self::block_mapping);
                 }
             }
-            if matches!(cursor.peek(), Some('|' | '>')) {
+            if is_block_scalar {
                 let text = scalar::block(&mut self.cursor, place.indent)?;
                 return self.scalar(properties, &text, Style::Block);
             }

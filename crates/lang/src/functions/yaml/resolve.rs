@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use terrane_value::{Number, Type, Value};
+use terrane_value::{Number, Type, Value, convert};
 
 use crate::functions::encoding::decode_base64;
 use crate::functions::time::Timestamp;
@@ -26,8 +26,11 @@ pub(super) fn scalar(text: &str, style: Style, tag: Option<&str>) -> Result<Valu
         (Some("str"), _) | (None | Some("null" | "bool" | "int" | "float" | "timestamp"), Style::Quoted) => {
             Ok(text.into())
         }
-        // A block scalar is always a string, but may be a null one.
-        (None, Style::Block) => Ok(if is_null(text) { Value::null(Type::String) } else { text.into() }),
+        // The reference resolves a block scalar like a plain one, and then makes a string of the result.
+        (None, Style::Block) => match typed(text)? {
+            Some(value) => convert(&value, &Type::String).map_err(|_| "a block scalar is not a string"),
+            None => Ok(text.into()),
+        },
         (None, _) => Ok(typed(text)?.unwrap_or_else(|| text.into())),
         (Some("null"), _) => Ok(typed(text)?.unwrap_or(Value::null(Type::Dynamic))),
         (Some("bool" | "int" | "float" | "timestamp"), _) => {
@@ -37,14 +40,10 @@ pub(super) fn scalar(text: &str, style: Style, tag: Option<&str>) -> Result<Valu
     }
 }
 
-fn is_null(text: &str) -> bool {
-    matches!(text, "" | "~" | "null" | "Null" | "NULL")
-}
-
 /// `None` for an ordinary string.
 fn typed(text: &str) -> Result<Option<Value>, &'static str> {
     Ok(Some(match text {
-        _ if is_null(text) => Value::null(Type::Dynamic),
+        "" | "~" | "null" | "Null" | "NULL" => Value::null(Type::Dynamic),
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Number::infinity(false).into(),

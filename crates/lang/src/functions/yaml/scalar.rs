@@ -103,7 +103,7 @@ fn skip_breaks(cursor: &mut Cursor) -> usize {
 }
 
 /// The letter after a backslash, and the character it stands for.
-pub(super) const ESCAPES: [(char, char); 15] = [
+const ESCAPES: [(char, char); 15] = [
     ('0', '\0'),
     ('a', '\x07'),
     ('b', '\x08'),
