@@ -26,7 +26,9 @@ impl Subject<'_> {
         let read = || {
             let value = self.answer(self.provider().read_data(&self.address, &plain, self.meta), config)?;
             self.require_conformance(&value, SUMMARY)?;
-            if value.is_null() || !value.is_wholly_known() {
+            // The built-in provider may answer with the outputs that another root's plan has.
+            let may_be_unknown = self.connection.address.config.provider.is_builtin();
+            if value.is_null() || !(value.is_wholly_known() || may_be_unknown) {
                 return Err(self.broken_contract(
                     SUMMARY,
                     "read a null, or an object that holds unknown values",

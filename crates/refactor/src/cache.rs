@@ -53,12 +53,16 @@ type Validations = Table<(&'static str, String, Value), ()>;
 
 type PlanQuestion = (String, [Value; 2], Vec<u8>, Option<Value>);
 
+type ReadQuestion = (String, Value, Vec<u8>, Option<Value>);
+
 /// A configured provider, with what it has said.
 struct Session {
     provider: Arc<dyn Provider>,
     upgrades: Table<(String, u64, String), Value>,
     plans: Table<PlanQuestion, Planned>,
     data: Table<(String, Value), Value>,
+    reads: Table<ReadQuestion, RemoteObject>,
+    imports: Table<(String, Value), Vec<Imported>>,
 }
 
 type Sessions = Mutex<FxHashMap<Value, Arc<Session>>>;
@@ -150,8 +154,10 @@ impl Provider for Remembering {
         };
         let response = provider.configure(config);
         if !response.has_errors() {
-            let (upgrades, plans, data) = Default::default();
-            let session = self.session.get_or_init(|| Arc::new(Session { provider, upgrades, plans, data }));
+            let (upgrades, plans, data, reads, imports) = Default::default();
+            let session = self
+                .session
+                .get_or_init(|| Arc::new(Session { provider, upgrades, plans, data, reads, imports }));
             self.configured.lock().insert(config.clone(), session.clone());
         }
         response
@@ -170,7 +176,9 @@ impl Provider for Remembering {
     }
 
     fn read(&self, request: ReadRequest<'_>) -> Response<RemoteObject> {
-        self.provider().read(request)
+        let ReadRequest { type_name, current, private, identity, .. } = request;
+        let question = (type_name.into(), current.clone(), private.into(), identity.cloned());
+        self.recall(|it| &it.reads, question, || self.provider().read(request))
     }
 
     fn plan(&self, request: PlanRequest<'_>) -> Response<Planned> {
@@ -187,7 +195,11 @@ impl Provider for Remembering {
     }
 
     fn import(&self, name: &str, target: ImportTarget<'_>) -> Response<Vec<Imported>> {
-        self.provider().import(name, target)
+        let key = match target {
+            ImportTarget::Id(id) => Value::string(id),
+            ImportTarget::Identity(identity) => identity.clone(),
+        };
+        self.recall(|it| &it.imports, (name.into(), key), || self.provider().import(name, target))
     }
 
     fn move_state(&self, request: MoveRequest<'_>) -> Response<RemoteObject> {

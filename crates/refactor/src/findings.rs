@@ -5,7 +5,7 @@ use terrane_diag::Diagnostics;
 use terrane_engine::{Context, Difference, Inputs, Summary};
 use terrane_state::State;
 
-use crate::RootId;
+use crate::{Handover, ModuleBlocks, RootId};
 
 /// One root module with its state.
 pub struct RootModule<'a> {
@@ -72,15 +72,22 @@ pub struct Ambiguity {
 pub struct NearMiss {
     pub from: Location,
     pub to: Location,
-    /// Otherwise the two have too little in common.
-    pub would_be_replaced: bool,
+    pub reason: MissReason,
     pub differences: Vec<Difference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MissReason {
+    WouldBeReplaced,
+    TooLittleInCommon,
+    /// The differences are those of the providers' settings.
+    ProvidersDiffer,
 }
 
 /// What is to be done in one root.
 #[derive(Clone, Debug, Default)]
 pub struct RootChanges {
-    /// The text of the new `moved` blocks.
+    /// The text of the new blocks.
     pub blocks: String,
     pub block_count: usize,
     /// Objects that make way, and the undeclared addresses where they are kept.
@@ -93,10 +100,13 @@ pub struct RootChanges {
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     pub moves: Vec<Move>,
+    pub handovers: Vec<Handover>,
     pub ambiguities: Vec<Ambiguity>,
     pub near_misses: Vec<NearMiss>,
     /// By root.
     pub roots: Vec<RootChanges>,
+    /// The blocks that go into modules instead.
+    pub modules: Vec<ModuleBlocks>,
     pub warnings: Diagnostics,
 }
 

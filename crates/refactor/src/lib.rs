@@ -23,6 +23,9 @@
 //!    twins apart.
 //! 4. `proof` says the moves in the fewest `blocks`, and plans with exactly that text.
 //!
+//! Then `handover` looks at what is left for objects that change their type, and `passes` takes turns
+//! between the two.
+//!
 //! [`rearrange`] gives the states after the moves that no block can express.
 //!
 //! Internal to terrane: this crate offers no public API.
@@ -34,13 +37,17 @@ mod dependencies;
 mod findings;
 mod fits;
 mod groups;
+mod handover;
 mod hint;
 mod ids;
 mod ignore;
+mod in_modules;
 mod index;
 mod inventory;
 mod leaves;
 mod lost_providers;
+mod new_outputs;
+mod passes;
 mod proof;
 mod rearrange;
 mod referrers;
@@ -48,6 +55,7 @@ mod rivals;
 mod scopes;
 mod search;
 mod ties;
+mod unequal_providers;
 mod written;
 
 use terrane_diag::Diagnostics;
@@ -55,11 +63,14 @@ use terrane_engine::{Context, Surveyor};
 
 pub use commands::commands;
 pub use findings::{
-    Ambiguity, Evidence, Findings, Location, Move, NearMiss, Obstacle, RootChanges, RootModule,
+    Ambiguity, Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootChanges, RootModule,
 };
+pub use handover::{Handover, HandoverKind};
 pub use hint::rename_hint;
 pub use ids::RootId;
 pub use ignore::IgnoreRule;
+pub use in_modules::{ModuleBlocks, ModuleFolders, move_into_modules};
+pub use new_outputs::new_outputs;
 pub use proof::Reload;
 pub use rearrange::{Rearrangement, rearrange};
 
@@ -77,8 +88,12 @@ pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findi
             ..*root
         })
         .collect();
+    passes::search(&roots, options)
+}
+
+fn search_within_types(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findings, Diagnostics> {
     let (mut surveyors, mut first) = (Vec::new(), Vec::new());
-    for root in &roots {
+    for root in roots {
         (root.enter)()?;
         let surveyor = Surveyor::new(&root.context, root.state, root.inputs)?;
         let mut survey = surveyor.first_survey(root.state, options.refresh);
@@ -91,8 +106,9 @@ pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findi
         surveyors.push(surveyor);
         first.push(survey);
     }
-    let inventory = inventory::Inventory::new(&roots, &surveyors, &first);
-    let conclusion = search::Search::new(&inventory, options.rules).run()?;
+    let inventory = inventory::Inventory::new(roots, &surveyors, &first);
+    let mut conclusion = search::Search::new(&inventory, options.rules).run()?;
+    conclusion.near_misses.extend(unequal_providers::near_misses(&inventory, &conclusion));
     proof::prove(&inventory, conclusion, options.reload)
 }
 

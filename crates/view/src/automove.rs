@@ -1,8 +1,10 @@
 //! What `automove` found, for people and as JSON.
 
+mod handovers;
+
 use serde_json::{Value as Json, json};
 use terrane_engine::{Difference, Summary, attribute_name, brief};
-use terrane_refactor::{Evidence, Findings, Location, Move, NearMiss, Obstacle, RootId};
+use terrane_refactor::{Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootId};
 
 use crate::style::{counted, put};
 use crate::{Paint, Style};
@@ -43,7 +45,8 @@ impl Report<'_> {
                 out.push('\n');
             }
         }
-        if moves.is_empty() {
+        self.write_handovers(&mut out, explain, style);
+        if moves.is_empty() && self.findings.handovers.is_empty() {
             put!(out, "{}\n\n", style.paint(Paint::Bold, "No moves found."));
         }
         for (root, (old, kept)) in
@@ -89,11 +92,7 @@ impl Report<'_> {
     }
 
     fn write_miss(&self, out: &mut String, miss: &NearMiss) {
-        let cause = if miss.would_be_replaced {
-            "it would be replaced there"
-        } else {
-            "they have too little in common"
-        };
+        let cause = reason(miss.reason).1;
         put!(
             *out,
             "Near miss: {} is not moved to {}, because {cause}.\n",
@@ -143,7 +142,7 @@ impl Report<'_> {
             })
         });
         let near_misses = near_misses.iter().map(|it| {
-            let reason = if it.would_be_replaced { "would_be_replaced" } else { "too_little_in_common" };
+            let reason = reason(it.reason).0;
             json!({ "from": place(&it.from), "to": place(&it.to), "reason": reason, "differences": differences(&it.differences) })
         });
         let directories = roots.iter().zip(self.folders).map(|(it, folder)| {
@@ -162,9 +161,11 @@ impl Report<'_> {
         let document = json!({
             "format_version": FORMAT_VERSION,
             "moves": moves.collect::<Json>(),
+            "handovers": self.findings.handovers.iter().map(|it| handovers::json(it, place, written)).collect::<Json>(),
             "ambiguous": ambiguities.iter().map(|it| json!({ "from": places(&it.from), "to": places(&it.to) })).collect::<Json>(),
             "near_misses": near_misses.collect::<Json>(),
             "directories": directories.collect::<Json>(),
+            "modules": self.findings.modules.iter().map(|it| json!({ "directory": it.folder.display().to_string(), "blocks": it.blocks })).collect::<Json>(),
         });
         format!("{document:#}\n")
     }
@@ -188,6 +189,14 @@ fn evidence(evidence: Evidence) -> (&'static str, &'static str) {
         Evidence::Resumed => {
             ("resumed", "the same object is in both states, so an earlier run stopped halfway")
         }
+    }
+}
+
+fn reason(reason: MissReason) -> (&'static str, &'static str) {
+    match reason {
+        MissReason::WouldBeReplaced => ("would_be_replaced", "it would be replaced there"),
+        MissReason::TooLittleInCommon => ("too_little_in_common", "they have too little in common"),
+        MissReason::ProvidersDiffer => ("providers_differ", "their providers are configured differently"),
     }
 }
 

@@ -13,6 +13,7 @@ mod ledger;
 mod leftovers;
 mod managed;
 mod planner;
+mod probe;
 mod reading;
 mod survey;
 mod triggers;

@@ -1,6 +1,7 @@
 //! Plans that carry on where an ordinary one fails, and the question "what if this object were there?".
 //! The search for moves is built on these two.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_addr::{AbsResourceInstance, ConfigResource, ModuleInstance, ProviderInstance};
@@ -8,7 +9,7 @@ use terrane_diag::Diagnostics;
 use terrane_provider::RemoteObject;
 use terrane_state::State;
 use terrane_value::schema::Schema;
-use terrane_value::{Path, Value};
+use terrane_value::{Path, Str, Value};
 
 use super::planner::{Planner, Purpose};
 use super::{Moved, Setting};
@@ -31,6 +32,8 @@ pub struct Survey {
     pub instances: Vec<Surveyed>,
     /// Every declared module instance but the root, in order.
     pub modules: Vec<ModuleInstance>,
+    /// The root outputs that could be evaluated, without marks.
+    pub outputs: BTreeMap<Str, Value>,
     pub summary: Summary,
     /// Whether the instances of every block could be told, and no error stopped any.
     pub is_complete: bool,
@@ -114,14 +117,33 @@ impl<'a> Surveyor<'a> {
             frames.flat_map(|frames| &frames.all).map(|frame| frame.address.clone()).collect();
         modules.sort();
         let moved = moved.results.moved.clone();
-        Survey { state, instances, modules, summary, is_complete, diagnostics, moved, move_faults }
+        let outputs = (self.setting.graph.root_outputs())
+            .filter_map(|(node, it)| Some((it.name.clone(), planner.walk.value(node, 0)?.unmark_deep().0)))
+            .collect();
+        Survey { state, instances, modules, outputs, summary, is_complete, diagnostics, moved, move_faults }
     }
 
     /// Has the provider plan `destination` with another object as its prior. `None` if it refuses.
     pub fn judge(&self, destination: &Surveyed, prior: &RemoteObject) -> Option<Verdict> {
+        let config = destination.config.as_ref()?;
+        let question = Question { config, prior: Some(prior), forced: None, create_before_destroy: false };
+        let decision = self.with_subject(destination, |subject| subject.decide(&question).ok())?;
+        Some(Verdict {
+            action: decision.action,
+            planned: decision.planned.value,
+            replace_paths: decision.replace_paths,
+        })
+    }
+
+    /// What the provider says along the way is dropped.
+    pub(super) fn with_subject<T>(
+        &self,
+        destination: &Surveyed,
+        ask: impl FnOnce(&Subject<'_>) -> Option<T>,
+    ) -> Option<T> {
         let (graph, address) = (&self.setting.graph, &destination.change.address);
         let resource = graph.resource(graph.find_resource(&address.config())?)?;
-        let subject = Subject {
+        ask(&Subject {
             address: address.clone(),
             deposed: None,
             block: Some(resource.block),
@@ -131,15 +153,6 @@ impl<'a> Surveyor<'a> {
             meta: resource.provider_meta.as_ref(),
             report: &Report::default(),
             observer: &Silent,
-        };
-        let config = destination.config.as_ref()?;
-        let decision = subject
-            .decide(&Question { config, prior: Some(prior), forced: None, create_before_destroy: false })
-            .ok()?;
-        Some(Verdict {
-            action: decision.action,
-            planned: decision.planned.value,
-            replace_paths: decision.replace_paths,
         })
     }
 

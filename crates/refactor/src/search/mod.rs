@@ -14,7 +14,7 @@ use crate::ids::ObjectId;
 use crate::inventory::{Inventory, Placement, Unsettled};
 use crate::rivals::{RivalGroup, rival_groups};
 use crate::ties::{Matching, Tie, TieBreaker};
-use crate::{Ambiguity, Evidence, IgnoreRule, Location, NearMiss};
+use crate::{Ambiguity, Evidence, IgnoreRule, Location, MissReason, NearMiss};
 use objections::Dispute;
 
 /// An object whose match comes and goes this often is left alone.
@@ -162,7 +162,7 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
         near_misses.extend(strangers.iter().map(|it| NearMiss {
             from: home(&it.sources[0]),
             to: it.destinations[0].clone(),
-            would_be_replaced: false,
+            reason: MissReason::TooLittleInCommon,
             differences: Vec::new(),
         }));
         let is_final = !unsettled.has_pending
@@ -221,7 +221,10 @@ impl<'s, 'b, 'a> Search<'s, 'b, 'a> {
                     Some(NearMiss {
                         from,
                         to: to.clone(),
-                        would_be_replaced: miss.would_be_replaced,
+                        reason: match miss.would_be_replaced {
+                            true => MissReason::WouldBeReplaced,
+                            false => MissReason::TooLittleInCommon,
+                        },
                         differences: miss.differences.clone(),
                     })
                 });
