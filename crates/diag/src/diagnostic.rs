@@ -21,6 +21,8 @@ pub enum Kind {
     FailedCondition,
     /// An assertion of a `check` block does not hold.
     FailedCheck,
+    /// A provider crashed or did not start, so every call to it fails alike.
+    ProviderGone,
 }
 
 /// A second place that explains a diagnostic, such as an earlier declaration.

@@ -5,12 +5,15 @@
 //! [`Environment::resolve`], and whatever starts a program calls [`Environment::command`]. Paths that are shown or
 //! stored, such as `path.module`, stay as they were written, so that they do not depend on where a command was typed.
 //!
-//! [`EmergencyStops`] collects what must still be done when the user will not wait for a run to end.
+//! [`EmergencyStops`] collects what must still be done when the user will not wait for a run to end, and [`Log`] is what
+//! `TF_LOG` asks for.
 //!
 //! Internal to terrane: this crate offers no public API.
 
 mod emergency;
 mod environment;
+mod log;
 
 pub use emergency::{EmergencyStop, EmergencyStops};
 pub use environment::Environment;
+pub use log::{Level, Log};

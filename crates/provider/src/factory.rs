@@ -10,7 +10,7 @@ use crate::{Provider, ProviderSchema};
 
 /// One installed provider.
 pub trait Factory: Send + Sync {
-    /// Cheap after the first call, and starts no process when the schema is in the user's cache.
+    /// Cheap after the first call, and starts no process if the schema comes from the user's cache.
     fn schema(&self) -> Result<Arc<ProviderSchema>, Diagnostic>;
 
     /// The instance for validation and functions. It must not be configured through this handle.

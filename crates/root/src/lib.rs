@@ -31,7 +31,6 @@ mod frontend;
 mod host;
 mod installing;
 mod locked;
-mod log;
 mod providers;
 mod root;
 mod saved_plan;

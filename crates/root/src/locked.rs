@@ -8,7 +8,7 @@ use terrane_engine::{Context, ImportRequest, Inputs, Observer, Plan, PlanOptions
 use terrane_provider::Factories;
 use terrane_state::State;
 
-use crate::{Held, Root, Storage, failure, log, spawn_evaluator};
+use crate::{Held, Root, Storage, failure, spawn_evaluator};
 
 /// Dropping it unlocks the state too, but [`LockedRoot::close`] says whether that worked.
 pub struct LockedRoot<'a> {
@@ -97,7 +97,7 @@ impl<'a> LockedRoot<'a> {
 
     /// A plan that failed part of the way comes with its errors, so that it can be shown.
     pub fn plan(&self, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
-        log::info(format_args!("planning in mode {:?}", options.mode));
+        self.root.environment().log(format_args!("planning in mode {:?}", options.mode));
         self.call(|context| terrane_engine::plan(context, self.state(), options))
     }
 
@@ -116,7 +116,7 @@ impl<'a> LockedRoot<'a> {
         if self.root.host().interrupt.is_requested() {
             return (None, failure("Interrupted", "Nothing was applied."));
         }
-        log::info(format_args!("applying {:?}", plan.summary()));
+        self.root.environment().log(format_args!("applying {:?}", plan.summary()));
         self.call(|context| {
             let (state, mut diags) = terrane_engine::apply(context, plan, ephemeral, &*self.held);
             diags.absorb(self.held.finish(&state, !diags.has_errors()));

@@ -11,8 +11,8 @@ use terrane_environment::Environment;
 use terrane_install::InstalledProviders;
 use terrane_provider::{Builtin, Factories, Factory, PluginFactory, Provider, ProviderSchema};
 
+use crate::Root;
 use crate::backend::OtherStates;
-use crate::{Root, log};
 
 impl Root {
     /// Every provider that is built in, locked, overridden or reattached.
@@ -86,7 +86,7 @@ impl Package {
 
     fn verify(&self) -> Result<PluginFactory, Diagnostic> {
         let found = self.installed.find(&self.address)?;
-        log::info(format_args!("using {} for {}", found.executable.display(), self.address));
+        self.environment.log(format_args!("using {} for {}", found.executable.display(), self.address));
         let factory = PluginFactory::new(found.provider, found.executable, self.environment.clone());
         Ok(match self.cache_dir.as_ref().zip(found.checksum) {
             Some((folder, checksum)) => factory.with_cache(folder, &checksum),

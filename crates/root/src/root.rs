@@ -15,7 +15,7 @@ use terrane_provider::Factories;
 use terrane_provisioners::BuiltIn;
 use terrane_value::{Str, Value};
 
-use crate::{Frontend, Host, LockOptions, StateFiles, VariableSource, Variables, failure, log};
+use crate::{Frontend, Host, LockOptions, StateFiles, VariableSource, Variables, failure};
 
 pub struct Root {
     /// The caller's, but in this root's folder.
@@ -170,7 +170,7 @@ impl Root {
         // A fault in a variable file is reported even if no value is needed.
         self.variables()?;
         let (config, diags) = self.with_early_inputs(|early| self.loader().load(dir, early, locator))?;
-        log::info(format_args!("loaded the configuration in {}", dir.display()));
+        self.environment().log(format_args!("loaded the configuration in {}", dir.display()));
         self.host.check(diags).map(|()| config)
     }
 

@@ -1,4 +1,4 @@
-//! Providers' schemas, as they sent them, in the user's cache folder.
+//! The schemas of known providers, as they sent them, in the user's cache folder.
 //!
 //! Every failure here just means a miss. A file is the magic line, a checksum and a [`RawSchema`].
 
@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use aws_lc_rs::digest;
 use bytes::{Buf, Bytes};
 use prost::Message;
+use terrane_environment::Environment;
 
 const MAGIC: &[u8] = b"terrane schema cache 1\n";
 /// How many environments' schemas are kept for one package.
@@ -42,6 +43,9 @@ const IRRELEVANT: &[&str] = &[
     "XDG_",
 ];
 
+/// The values of feature switches. Providers disagree on which of them mean "on", so each counts apart.
+const SWITCH_WORDS: &[&str] = &["0", "1", "f", "t", "false", "true", "no", "yes", "off", "on"];
+
 /// The undecoded answers of a provider about itself.
 #[derive(Clone, PartialEq, Message)]
 pub struct RawSchema {
@@ -61,13 +65,14 @@ pub struct SchemaCache {
 }
 
 impl SchemaCache {
-    pub fn new(cache_folder: &Path, checksum: &str) -> SchemaCache {
+    pub fn new(cache_folder: &Path, checksum: &str, environment: &Environment) -> SchemaCache {
         let folder = cache_folder.join("schemas").join(short_hash(checksum.as_bytes()));
-        SchemaCache { file: folder.join(environment_key(std::env::vars_os())), folder }
+        SchemaCache { file: folder.join(environment_key(environment)), folder }
     }
 
     pub fn load(&self) -> Option<RawSchema> {
-        let mut bytes = Bytes::from(std::fs::read(&self.file).ok()?);
+        let file = Some(&self.file).filter(|file| file.is_file())?;
+        let mut bytes = Bytes::from(std::fs::read(file).ok()?);
         bytes.strip_prefix(MAGIC)?;
         bytes.advance(MAGIC.len());
         let checksum = bytes.try_get_u32().ok()?;
@@ -97,21 +102,21 @@ impl SchemaCache {
 /// A schema can depend on the environment: the SDK makes a required argument optional when a variable gives
 /// its default, and some providers have feature switches. So the key covers which variables are set, and
 /// the values of switches.
-fn environment_key(variables: impl Iterator<Item = (std::ffi::OsString, std::ffi::OsString)>) -> String {
+fn environment_key(environment: &Environment) -> String {
     let is_irrelevant = |name: &[u8]| {
         let is_prefix = |entry: &str| entry.len() > 1 && entry.ends_with('_');
         IRRELEVANT
             .iter()
             .any(|entry| name == entry.as_bytes() || (is_prefix(entry) && name.starts_with(entry.as_bytes())))
     };
-    let mut facts: Vec<Vec<u8>> = variables
+    let facts: Vec<Vec<u8>> = environment
+        .variables()
         .filter(|(name, value)| !value.is_empty() && !is_irrelevant(name.as_bytes()))
         .map(|(name, value)| {
-            let is_off = ["0", "false", "no", "off"].iter().any(|word| value.eq_ignore_ascii_case(word));
-            [name.as_bytes(), if is_off { b"=0" } else { b"=1" }].concat()
+            let is_switch = SWITCH_WORDS.iter().any(|word| value.eq_ignore_ascii_case(word));
+            [name.as_bytes(), b"=", if is_switch { value.as_bytes() } else { b"" }].concat()
         })
         .collect();
-    facts.sort();
     short_hash(&facts.join(&0))
 }
 
@@ -126,23 +131,28 @@ mod tests {
     #[test]
     fn a_damaged_file_is_a_miss() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = SchemaCache::new(folder.path(), "h1:a");
+        let cache = SchemaCache::new(folder.path(), "h1:a", &Environment::default());
         let schema = RawSchema { protocol: 5, schemas: Bytes::from("abc"), identities: Bytes::new() };
         cache.store(&schema).unwrap();
         assert_eq!(cache.load(), Some(schema));
-        assert_eq!(SchemaCache::new(folder.path(), "h1:b").load(), None);
+        assert_eq!(SchemaCache::new(folder.path(), "h1:b", &Environment::default()).load(), None);
 
         let mut bytes = std::fs::read(&cache.file).unwrap();
         *bytes.last_mut().unwrap() ^= 1;
-        std::fs::write(&cache.file, bytes).unwrap();
-        assert_eq!(cache.load(), None);
+        for damaged in [vec![0; bytes.len()], bytes[..MAGIC.len() + 2].to_vec(), Vec::new(), bytes] {
+            std::fs::write(&cache.file, damaged).unwrap();
+            assert_eq!(cache.load(), None);
+        }
     }
 
     #[test]
     fn the_key_follows_which_variables_are_set() {
-        let key = |pairs: &[(&str, &str)]| environment_key(pairs.iter().map(|(k, v)| (k.into(), v.into())));
+        let key = |pairs: &[(&str, &str)]| {
+            environment_key(&pairs.iter().fold(Environment::default(), |all, (k, v)| all.with_variable(k, v)))
+        };
         assert_eq!(key(&[("TOKEN", "a"), ("TF_VAR_x", "1")]), key(&[("TOKEN", "b"), ("EMPTY", "")]));
         assert_ne!(key(&[("TOKEN", "a")]), key(&[]));
         assert_ne!(key(&[("BETA", "true")]), key(&[("BETA", "false")]));
+        assert_ne!(key(&[("BETA", "true")]), key(&[("BETA", "1")]));
     }
 }

@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use terrane_environment::Environment;
 use tokio::process::Command;
 
-use super::log;
+use super::{Spec, memory};
 
 /// Tells a plugin that a host started it. The value is part of the protocol, and no secret.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
@@ -16,12 +15,12 @@ const SDK_LOG_SWITCHES: [&str; 5] =
 
 pub fn build(
     executable: &Path,
-    environment: &Environment,
-    type_name: &str,
+    spec: &Spec,
+    is_logged: bool,
     sockets: &Path,
     certificate: Option<&str>,
 ) -> Command {
-    let mut command = Command::from(environment.command(executable));
+    let mut command = Command::from(spec.environment.command(executable));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env("TF_PLUGIN_MAGIC_COOKIE", COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
     command.env("PLUGIN_UNIX_SOCKET_DIR", sockets);
@@ -29,20 +28,27 @@ pub fn build(
         Some(certificate) => command.env("PLUGIN_CLIENT_CERT", certificate),
         None => command.env_remove("PLUGIN_CLIENT_CERT"),
     };
-    tune(&mut command, environment, type_name);
+    tune(&mut command, spec, is_logged);
     tie_to_this_process(&mut command);
     command
 }
 
 /// Left alone, a provider spends most of its time on logs that nobody reads, and on collecting garbage.
-fn tune(command: &mut Command, environment: &Environment, type_name: &str) {
+fn tune(command: &mut Command, spec: &Spec, is_logged: bool) {
+    let (environment, type_name) = (&spec.environment, &spec.address.type_name);
     let mut unless_set = |name: &str, value: &str| {
         if environment.raw_variable(name).is_none() {
             command.env(name, value);
         }
     };
-    unless_set("GOGC", "400");
-    if log::get().is_none() {
+    if environment.raw_variable("GOGC").is_none() {
+        // Garbage may grow to four times what is in use, but only while there is memory to spare.
+        unless_set("GOGC", "400");
+        if let Some(bytes) = memory::available() {
+            unless_set("GOMEMLIMIT", &(bytes / 2).to_string());
+        }
+    }
+    if !is_logged {
         let own_switch = format!("TF_LOG_PROVIDER_{}", type_name.to_uppercase().replace('-', "_"));
         SDK_LOG_SWITCHES.into_iter().chain([own_switch.as_str()]).for_each(|name| unless_set(name, "off"));
     }

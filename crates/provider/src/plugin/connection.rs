@@ -1,30 +1,28 @@
 //! The line to one running provider, and what its failures mean.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_addr::Provider as Address;
+use terrane_diag::{Diagnostic, Diagnostics, Kind};
+use terrane_environment::Log;
 use tokio::task::JoinHandle;
 
 use super::grpc::{CallError, Channel};
 use super::process::Process;
 use super::wire::{self, Method, Protocol};
-use super::{Origin, Spec, log, runtime};
+use super::{Launch, Spec, log, runtime};
 
-const FAILED_TO_START: &str = "Failed to start the provider";
-const CRASHED: &str = "The provider crashed";
 const CRASH_HINT: &str = "An object that it was creating may exist without being in the state. Unless something \
     killed the provider, such as a lack of memory, this is a bug to report to its authors.";
 
-/// Keeps one error for each provider that crashed or did not start. Every call to it fails alike.
+/// Keeps one error for each provider that crashed or did not start. Every call to it gives a copy of that error.
 pub fn collapse_plugin_failures(diagnostics: &mut Diagnostics) {
     let mut seen = std::collections::HashSet::new();
-    diagnostics.retain(|found| {
-        ![FAILED_TO_START, CRASHED].contains(&found.summary.as_str()) || seen.insert(found.detail.clone())
-    });
+    diagnostics.retain(|found| found.kind != Kind::ProviderGone || seen.insert(found.detail.clone()));
 }
 
 pub struct Connection {
@@ -43,22 +41,19 @@ pub struct Connection {
 impl Connection {
     pub async fn open(spec: &Spec) -> Result<Connection, Diagnostic> {
         let began = Instant::now();
-        let name = spec.address.type_name.to_string();
-        let opened = match spec.origin.clone() {
-            Origin::Running(endpoint) => endpoint.connect().await.map(|channel| (None, endpoint, channel)),
-            Origin::Executable(path, environment) => {
-                let name = name.clone();
-                let started =
-                    tokio::spawn(async move { Process::start(&path, &environment, &name).await }).await;
+        let log = Log::of_provider(&spec.environment, &spec.address.type_name).map(Arc::new);
+        let opened = match spec.launch.clone() {
+            Launch::Running(endpoint) => endpoint.connect().await.map(|channel| (None, endpoint, channel)),
+            Launch::Executable(path) => {
+                let (spec, log) = (spec.clone(), log.clone());
+                let started = tokio::spawn(async move { Process::start(&path, &spec, log).await }).await;
                 let started = started.unwrap_or_else(|error| Err(error.to_string()));
                 started.map(|(process, endpoint, channel)| (Some(process), endpoint, channel))
             }
         };
-        let (process, endpoint, channel) = opened.map_err(|cause| {
-            Diagnostic::error(FAILED_TO_START, sentence(format!("{} cannot be used: {cause}", spec.address)))
-        })?;
+        let (process, endpoint, channel) = opened.map_err(|cause| failed_to_start(&spec.address, cause))?;
         if process.is_some() {
-            tokio::spawn(drain_printed_output(channel.clone(), name));
+            tokio::spawn(drain_printed_output(channel.clone(), log));
         }
         Ok(Connection {
             protocol: endpoint.protocol,
@@ -110,9 +105,18 @@ impl Connection {
     fn explain_crash(&self, cause: &str) -> Diagnostic {
         let obituary = self.process.as_ref().and_then(|process| runtime().block_on(process.obituary()));
         let cause = obituary.unwrap_or_else(|| format!("the connection broke ({cause})"));
-        Diagnostic::error(CRASHED, sentence(format!("{} stopped answering: {cause}", self.provider)))
-            .hint(CRASH_HINT)
+        Diagnostic::error(
+            "The provider crashed",
+            sentence(format!("{} stopped answering: {cause}", self.provider)),
+        )
+        .of_kind(Kind::ProviderGone)
+        .hint(CRASH_HINT)
     }
+}
+
+fn failed_to_start(provider: &Address, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("Failed to start the provider", sentence(format!("{provider} cannot be used: {cause}")))
+        .of_kind(Kind::ProviderGone)
 }
 
 /// Adds a full stop, unless the text ends in quoted output.
@@ -121,32 +125,33 @@ fn sentence(text: String) -> String {
 }
 
 /// What a provider prints goes to a stream, and the provider blocks unless somebody reads it.
-async fn drain_printed_output(channel: Channel, name: String) {
+async fn drain_printed_output(channel: Channel, log: Option<Arc<Log>>) {
     let Ok(mut stream) = channel.stream(wire::STDIO_PATH, &()).await else { return };
     while let Ok(Some(message)) = stream.next().await {
-        if let (Some(log), Ok(printed)) = (log::get(), wire::calls::StdioData::decode(message)) {
-            String::from_utf8_lossy(&printed.data).lines().for_each(|line| log.forward(&name, line));
+        if let (Some(log), Ok(printed)) = (&log, wire::calls::StdioData::decode(message)) {
+            String::from_utf8_lossy(&printed.data).lines().for_each(|line| log::forward(log, line));
         }
     }
 }
 
 /// A connection that opens in the background.
 pub struct Opening {
+    provider: Address,
     task: Mutex<JoinHandle<Result<Connection, Diagnostic>>>,
     opened: OnceLock<Result<Connection, Diagnostic>>,
 }
 
 impl Opening {
     pub fn begin(spec: &Spec) -> Opening {
-        let spec = spec.clone();
+        let (provider, spec) = (spec.address.clone(), spec.clone());
         let task = runtime().spawn(async move { Connection::open(&spec).await });
-        Opening { task: Mutex::new(task), opened: OnceLock::new() }
+        Opening { provider, task: Mutex::new(task), opened: OnceLock::new() }
     }
 
     pub fn wait(&self) -> Result<&Connection, Diagnostic> {
         let finish = || {
             let opened = runtime().block_on(&mut *self.task.lock());
-            opened.unwrap_or_else(|error| Err(Diagnostic::error(FAILED_TO_START, error.to_string())))
+            opened.unwrap_or_else(|error| Err(failed_to_start(&self.provider, error)))
         };
         self.opened.get_or_init(finish).as_ref().map_err(Diagnostic::clone)
     }

@@ -1,8 +1,8 @@
 //! One provider instance, and the succession of processes that serve it.
 //!
-//! Providers built on the plugin framework keep about 18 KB per call until they exit. So after some
-//! thousands of calls, a fresh process is configured alike and takes over, at a moment when no call is under
-//! way (providers lock shared things within their process) and no ephemeral resource is open.
+//! Providers built on the plugin framework keep about 18 KB per call until they exit. So for one that is known to
+//! hold no session, a fresh process is configured alike and takes over after some thousands of calls, at a moment
+//! when no call is under way (providers lock shared things within their process) and no ephemeral resource is open.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
@@ -12,10 +12,10 @@ use parking_lot::{Mutex, RwLock};
 use prost::Message;
 use terrane_diag::Diagnostic;
 
+use super::Plugin;
 use super::cache::RawSchema;
 use super::connection::{Connection, Opening};
 use super::wire::{self, Method, calls};
-use super::{Origin, Plugin};
 use crate::ProviderSchema;
 
 pub const CALLS_PER_PROCESS: usize = 5000;
@@ -31,7 +31,7 @@ pub struct Instance {
     current: RwLock<Opening>,
     calls: AtomicUsize,
     succession: Mutex<Succession>,
-    /// Set by a stop, and when a successor could not be configured.
+    /// Set for a provider that may hold a session, by a stop, and when a successor could not be configured.
     keeps_process: AtomicBool,
     open_ephemerals: AtomicIsize,
 }
@@ -50,7 +50,7 @@ impl Instance {
             current: RwLock::new(Opening::begin(&plugin.spec)),
             calls: AtomicUsize::new(0),
             succession: Mutex::default(),
-            keeps_process: AtomicBool::new(matches!(plugin.spec.origin, Origin::Running(_))),
+            keeps_process: AtomicBool::new(!plugin.spec.shortcuts.restarts),
             open_ephemerals: AtomicIsize::new(0),
             plugin,
         }

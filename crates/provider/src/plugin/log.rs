@@ -1,83 +1,12 @@
-//! Providers' logs, as `TF_LOG`, `TF_LOG_PROVIDER` and `TF_LOG_PATH` ask for them.
+//! From the lines that a provider prints to entries of the log.
 
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::sync::LazyLock;
-
-use parking_lot::Mutex;
 use serde_json::{Map, Value as Json};
+use terrane_environment::{Level, Log};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    Trace,
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-impl Level {
-    const ALL: [Level; 5] = [Level::Trace, Level::Debug, Level::Info, Level::Warn, Level::Error];
-
-    fn name(self) -> &'static str {
-        ["TRACE", "DEBUG", "INFO", "WARN", "ERROR"][self as usize]
-    }
-
-    fn named(name: &str) -> Option<Level> {
-        Level::ALL.into_iter().find(|level| level.name().eq_ignore_ascii_case(name))
-    }
-}
-
-pub struct Log {
-    threshold: Level,
-    as_json: bool,
-    output: Mutex<Box<dyn Write + Send>>,
-}
-
-/// The log, if the user asked for one.
-pub fn get() -> Option<&'static Log> {
-    static LOG: LazyLock<Option<Log>> = LazyLock::new(Log::from_environment);
-    LOG.as_ref()
-}
-
-impl Log {
-    fn from_environment() -> Option<Log> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let setting = variable("TF_LOG_PROVIDER").or_else(|| variable("TF_LOG"))?;
-        if setting.eq_ignore_ascii_case("off") {
-            return None;
-        }
-        let open = |path| std::fs::OpenOptions::new().create(true).append(true).mode(0o600).open(path).ok();
-        let output: Box<dyn Write + Send> = match variable("TF_LOG_PATH").and_then(open) {
-            Some(file) => Box::new(file),
-            None => Box::new(std::io::stderr()),
-        };
-        // As in the reference, any other word means everything.
-        let threshold = Level::named(&setting).unwrap_or(Level::Trace);
-        Some(Log { threshold, as_json: setting.eq_ignore_ascii_case("json"), output: Mutex::new(output) })
-    }
-
-    pub fn write(&self, provider: &str, level: Level, message: &str) {
-        if level < self.threshold {
-            return;
-        }
-        let (now, module) = (jiff::Timestamp::now(), format!("provider.{provider}"));
-        let line = if self.as_json {
-            let level = level.name().to_lowercase();
-            let time = now.to_string();
-            serde_json::json!({"@level": level, "@message": message, "@module": module, "@timestamp": time})
-                .to_string()
-        } else {
-            format!("{now:.3} [{}] {module}: {message}", level.name())
-        };
-        // A log that cannot be written must not fail the run.
-        let _ = self.output.lock().write_all(format!("{line}\n").as_bytes());
-    }
-
-    /// Logs a line that a provider printed.
-    pub fn forward(&self, provider: &str, line: &str) {
-        let (level, message) = structured(line).unwrap_or_else(|| (tagged_level(line), line.to_owned()));
-        self.write(provider, level, &message);
+pub fn forward(log: &Log, line: &str) {
+    match structured(line) {
+        Some((level, message)) => log.write(level, message),
+        None => log.write(tagged_level(line), line),
     }
 }
 

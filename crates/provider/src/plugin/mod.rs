@@ -1,7 +1,8 @@
 //! Providers that run as processes of their own, and speak plugin protocol 5 or 6.
 //!
 //! A [`PluginFactory`] hands out instances. An instance translates calls (`operations`) and sends them over
-//! a connection to a process, which starts in the background and may be exchanged for a fresh one.
+//! a connection to a process, which starts in the background. A cached schema and a fresh process in the middle
+//! of a run are shortcuts that only the providers in `known` get.
 
 mod cache;
 mod codec;
@@ -11,7 +12,9 @@ mod describe;
 mod endpoint;
 mod grpc;
 mod instance;
+mod known;
 mod log;
+mod memory;
 mod operations;
 mod process;
 #[cfg(test)]
@@ -33,6 +36,7 @@ use self::connection::Connection;
 pub use self::connection::collapse_plugin_failures;
 use self::endpoint::Endpoint;
 use self::instance::Instance;
+use self::known::Shortcuts;
 pub use self::process::end_plugins;
 use crate::{Factory, Provider, ProviderSchema};
 
@@ -53,12 +57,14 @@ fn runtime() -> &'static Runtime {
 #[derive(Clone, Debug)]
 struct Spec {
     address: Address,
-    origin: Origin,
+    launch: Launch,
+    environment: Environment,
+    shortcuts: Shortcuts,
 }
 
 #[derive(Clone, Debug)]
-enum Origin {
-    Executable(PathBuf, Environment),
+enum Launch {
+    Executable(PathBuf),
     /// Somebody else runs it, usually in a debugger or a test.
     Running(Endpoint),
 }
@@ -121,13 +127,18 @@ impl PluginFactory {
     /// The provider runs in the folder of `environment`, with its variables.
     pub fn new(address: Address, executable: PathBuf, environment: Environment) -> PluginFactory {
         let executable = environment.resolve(executable);
-        PluginFactory::of(Spec { address, origin: Origin::Executable(executable, environment) })
+        let shortcuts = Shortcuts::safe_for(&address, &executable);
+        PluginFactory::of(Spec { address, launch: Launch::Executable(executable), environment, shortcuts })
     }
 
-    /// Keeps the schema under the user's cache folder. `checksum` must change whenever the package does.
+    /// Keeps the schema under the user's cache folder, if that is safe for this provider. `checksum` must change
+    /// whenever the package does.
     #[must_use]
     pub fn with_cache(self, cache_folder: &Path, checksum: &str) -> PluginFactory {
-        self.plugin.cache.get_or_init(|| SchemaCache::new(cache_folder, checksum));
+        let Spec { environment, shortcuts, .. } = &self.plugin.spec;
+        if shortcuts.caches_schema {
+            self.plugin.cache.get_or_init(|| SchemaCache::new(cache_folder, checksum, environment));
+        }
         self
     }
 
@@ -136,7 +147,10 @@ impl PluginFactory {
         let json = environment.variable("TF_REATTACH_PROVIDERS").unwrap_or_default();
         let endpoints = if json.is_empty() { Vec::new() } else { Endpoint::reattached(json)? };
         let factory = |(address, endpoint): (Address, Endpoint)| {
-            (address.clone(), PluginFactory::of(Spec { address, origin: Origin::Running(endpoint) }))
+            let (launch, environment) = (Launch::Running(endpoint), environment.clone());
+            let spec =
+                Spec { address: address.clone(), launch, environment, shortcuts: Shortcuts::default() };
+            (address, PluginFactory::of(spec))
         };
         Ok(endpoints.into_iter().map(factory).collect())
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use terrane_environment::Environment;
+use terrane_environment::{Environment, Level, Log};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::Child;
 use tokio::sync::{oneshot, watch};
@@ -16,9 +16,8 @@ use tokio::time::timeout;
 
 use super::endpoint::{Endpoint, Socket};
 use super::grpc::Channel;
-use super::log::{self, Level};
 use super::tls::Credentials;
-use super::{command, runtime, wire};
+use super::{Spec, command, log, runtime, wire};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 /// How long a provider may take to exit, once asked or once its connection broke.
@@ -46,7 +45,7 @@ pub struct Process {
 }
 
 struct Shared {
-    name: String,
+    log: Option<Arc<Log>>,
     last_words: Mutex<LastWords>,
     /// Set once the provider is configured: from then on it may have something to clean up.
     farewell: Mutex<Option<Channel>>,
@@ -56,19 +55,20 @@ impl Process {
     /// Must run on the runtime's own thread, because the kernel ties the process to the thread that starts it.
     pub async fn start(
         executable: &Path,
-        environment: &Environment,
-        name: &str,
+        spec: &Spec,
+        log: Option<Arc<Log>>,
     ) -> Result<(Process, Endpoint, Channel), String> {
-        let sockets =
-            socket_folder().map_err(|error| format!("no folder could be made for its socket: {error}"))?;
+        let environment = &spec.environment;
+        let sockets = socket_folder(environment)
+            .map_err(|error| format!("no folder could be made for its socket: {error}"))?;
         let wants_tls = environment.variable("TF_DISABLE_PLUGIN_TLS").is_none();
         let credentials = wants_tls.then(Credentials::get).transpose()?;
         let certificate = credentials.map(|credentials| credentials.certificate_pem.as_str());
-        let spawned = command::build(executable, environment, name, sockets.path(), certificate).spawn();
+        let spawned = command::build(executable, spec, log.is_some(), sockets.path(), certificate).spawn();
         let mut child =
             spawned.map_err(|error| format!("{} cannot be run: {error}", executable.display()))?;
         let mut output = BufReader::new(child.stdout.take().ok_or("it has no standard output")?);
-        let process = Process::supervise(child, name);
+        let process = Process::supervise(child, log);
 
         let mut line = Vec::new();
         match timeout(START_LIMIT, read_line(&mut output, &mut line)).await {
@@ -89,9 +89,8 @@ impl Process {
         Ok((process, endpoint, channel))
     }
 
-    fn supervise(mut child: Child, name: &str) -> Process {
-        let shared =
-            Arc::new(Shared { name: name.into(), last_words: Mutex::default(), farewell: Mutex::default() });
+    fn supervise(mut child: Child, log: Option<Arc<Log>>) -> Process {
+        let shared = Arc::new(Shared { log, last_words: Mutex::default(), farewell: Mutex::default() });
         let listener =
             child.stderr.take().map(|errors| tokio::spawn(listen(BufReader::new(errors), shared.clone())));
         let (alive, dropped) = oneshot::channel();
@@ -160,19 +159,19 @@ impl Supervisor {
     }
 
     fn note(&self, message: &str) {
-        if let Some(log) = log::get() {
-            log.write(&self.shared.name, Level::Debug, message);
+        if let Some(log) = &self.shared.log {
+            log.write(Level::Debug, message);
         }
     }
 }
 
 /// A private folder whose path leaves room for a socket's name, which may have about 100 bytes in all.
-fn socket_folder() -> std::io::Result<tempfile::TempDir> {
+fn socket_folder(environment: &Environment) -> std::io::Result<tempfile::TempDir> {
     use std::os::unix::fs::PermissionsExt;
     let mut builder = tempfile::Builder::new();
     builder.prefix("terrane-").permissions(std::fs::Permissions::from_mode(0o700));
-    let usual = std::env::temp_dir();
-    if usual.as_os_str().len() <= 64 { builder.tempdir_in(usual) } else { builder.tempdir_in("/tmp") }
+    let usual = environment.variable("TMPDIR").map(|folder| environment.absolute(folder));
+    builder.tempdir_in(usual.filter(|folder| folder.as_os_str().len() <= 64).unwrap_or("/tmp".into()))
 }
 
 /// Whether there was a line. A very long one comes in pieces.
@@ -185,8 +184,8 @@ async fn listen(mut reader: BufReader<impl AsyncRead + Unpin>, shared: Arc<Share
     let mut line = Vec::new();
     while read_line(&mut reader, &mut line).await {
         let text = String::from_utf8_lossy(line.trim_ascii_end());
-        if let Some(log) = log::get() {
-            log.forward(&shared.name, &text);
+        if let Some(log) = &shared.log {
+            log::forward(log, &text);
         }
         shared.last_words.lock().hear(&text);
     }

@@ -12,7 +12,9 @@ use crate::{ApplyRequest, ImportTarget, PlanRequest, RawState, ReadRequest};
 
 /// A provider from the mirror that `TF_CLI_CONFIG_FILE` names.
 pub(super) fn mirrored(name: &str) -> Spec {
-    let settings = std::env::var("TF_CLI_CONFIG_FILE").expect("TF_CLI_CONFIG_FILE names the test mirror");
+    let environment = Environment::of_process();
+    let settings =
+        environment.variable("TF_CLI_CONFIG_FILE").expect("tests/lab/env.sh names the test mirror");
     let settings = std::fs::read_to_string(settings).unwrap();
     let mirror = settings.split('"').find(|text| text.starts_with('/')).unwrap();
     let only_entry = |folder: PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
@@ -21,7 +23,9 @@ pub(super) fn mirrored(name: &str) -> Spec {
         namespaces.map(|namespace| namespace.unwrap().path().join(name)).find(|path| path.exists()).unwrap();
     Spec {
         address: Address::implied(name),
-        origin: Origin::Executable(only_entry(only_entry(only_entry(versions))), Environment::of_process()),
+        launch: Launch::Executable(only_entry(only_entry(only_entry(versions)))),
+        environment,
+        shortcuts: Shortcuts::default(),
     }
 }
 
@@ -42,10 +46,20 @@ struct Recorded {
 
 impl Recorded {
     fn new(name: &str) -> Recorded {
-        let Origin::Executable(real, _) = mirrored(name).origin else { unreachable!() };
+        Recorded::with(name, Shortcuts::default())
+    }
+
+    fn with(name: &str, shortcuts: Shortcuts) -> Recorded {
+        let Launch::Executable(real) = mirrored(name).launch else { unreachable!() };
         let folder = tempfile::tempdir().unwrap();
         let factory = script(folder.path(), &format!("echo $$ >> \"$0.pids\"; exec '{}'", real.display()));
+        let factory = PluginFactory::of(Spec { shortcuts, ..factory.plugin.spec.clone() });
         Recorded { factory: factory.with_cache(folder.path(), "h1:test"), folder }
+    }
+
+    /// The same package in the next run.
+    fn again(&self) -> PluginFactory {
+        PluginFactory::of(self.factory.plugin.spec.clone()).with_cache(self.folder.path(), "h1:test")
     }
 
     fn pids(&self) -> Vec<Pid> {
@@ -71,6 +85,7 @@ fn await_exit(pid: Pid) {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn one_process_serves_a_resource_from_plan_to_import() {
     let random = Recorded::new("random");
     let (provider, schema) = random.configured();
@@ -101,6 +116,7 @@ fn one_process_serves_a_resource_from_plan_to_import() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn diagnostics_name_the_attribute() {
     let random = Recorded::new("random");
     let config = object(
@@ -112,6 +128,7 @@ fn diagnostics_name_the_attribute() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn functions_are_called_without_configuring() {
     let time = PluginFactory::of(mirrored("time")).shared().unwrap();
     let parsed = time.call_function("duration_parse", &[Value::string("2h")]).unwrap();
@@ -120,19 +137,19 @@ fn functions_are_called_without_configuring() {
 }
 
 #[test]
-fn a_cached_schema_needs_no_process() {
-    let first = Recorded::new("restapi");
-    let names = |factory: &PluginFactory| {
-        factory.schema().unwrap().resources.names().map(String::from).collect::<Vec<_>>()
-    };
-    let fetched = names(&first.factory);
-    let second =
-        PluginFactory::new(Address::implied("restapi"), "/nonexistent".into(), Environment::default());
-    assert_eq!(names(&second.with_cache(first.folder.path(), "h1:test")), fetched);
-    assert_eq!(fetched, ["restapi_object"]);
+#[ignore = "needs the lab"]
+fn only_a_provider_with_a_fixed_schema_is_not_asked_again() {
+    for (caches_schema, processes) in [(true, 1), (false, 2)] {
+        let restapi = Recorded::with("restapi", Shortcuts { caches_schema, ..Shortcuts::default() });
+        for factory in [&restapi.factory, &restapi.again()] {
+            assert_eq!(factory.schema().unwrap().resources.names().collect::<Vec<_>>(), ["restapi_object"]);
+        }
+        assert_eq!(restapi.pids().len(), processes);
+    }
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_crash_is_one_error() {
     let null = Recorded::new("null");
     let (provider, schema) = null.configured();
@@ -156,8 +173,9 @@ fn a_failed_start_quotes_the_crash_but_no_log() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn a_busy_process_is_replaced_unless_an_ephemeral_resource_is_open() {
-    let random = Recorded::new("random");
+    let random = Recorded::with("random", Shortcuts { restarts: true, ..Shortcuts::default() });
     let (provider, schema) = random.configured();
     let config =
         object(&schema.ephemeral_resources.get("random_password").unwrap().block, r#"{"length": 8}"#);
@@ -174,6 +192,19 @@ fn a_busy_process_is_replaced_unless_an_ephemeral_resource_is_open() {
     }
     await_exit(random.pids()[0]);
     assert!(provider.open_ephemeral("random_password", &config).value.is_some());
+}
+
+#[test]
+fn a_provider_is_tuned_unless_the_user_has_done_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let spec = script(folder.path(), r#"echo "$GOGC/$GOMEMLIMIT" >&2"#).plugin.spec.clone();
+    let settings = |environment| {
+        let error = PluginFactory::of(Spec { environment, ..spec.clone() }).schema().unwrap_err();
+        error.detail.lines().last().unwrap().to_owned()
+    };
+    assert_eq!(settings(Environment::default()), format!("400/{}", memory::available().unwrap() / 2));
+    assert_eq!(settings(Environment::default().with_variable("GOMEMLIMIT", "1GiB")), "400/1GiB");
+    assert_eq!(settings(Environment::default().with_variable("GOGC", "50")), "50/");
 }
 
 #[test]

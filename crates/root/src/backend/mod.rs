@@ -22,7 +22,7 @@ pub use other_states::OtherStates;
 pub use record::BackendRecord;
 
 use self::settings::Settings;
-use crate::{PlanFile, Root, log};
+use crate::{PlanFile, Root};
 
 /// `-state`, `-state-out` and `-backup`, which concern only the local backend.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +85,7 @@ impl Root {
         }
         let ciphers = self.ciphers(module)?;
         let store = Store::new(backend, workspace, &self.data_path()).with_cipher(ciphers.state);
-        log::info(format_args!("the state of workspace {workspace} is {}", store.location()));
+        self.environment().log(format_args!("the state of workspace {workspace} is {}", store.location()));
         Ok(Storage { store, record, plan_cipher: ciphers.plan })
     }
 

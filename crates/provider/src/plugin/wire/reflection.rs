@@ -196,11 +196,13 @@ fn assert_protocol(provider: &str, protocol: Protocol) {
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn messages_match_protocol_5() {
     assert_protocol("random", Protocol::V5);
 }
 
 #[test]
+#[ignore = "needs the lab"]
 fn messages_match_protocol_6() {
     assert_protocol("restapi", Protocol::V6);
 }
