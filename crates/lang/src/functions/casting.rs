@@ -3,7 +3,7 @@
 use terrane_value::{Type, Value, can_convert};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, any, converted};
+use super::function::{Call, CallResult, Function, any, converted};
 
 pub(super) fn functions() -> Vec<Function> {
     let to = |name, ty| Function::new(name, [any("v").verbatim()], ty, cast).unrefined();
@@ -20,7 +20,7 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn cast(call: &Call) -> Outcome {
+fn cast(call: &Call) -> CallResult {
     let value = &call.args[0];
     if !value.is_known() && can_convert(value.ty(), call.result_type) {
         // The reference forgets the element type and every refinement.
@@ -32,6 +32,6 @@ fn cast(call: &Call) -> Outcome {
     })
 }
 
-fn first(call: &Call) -> Outcome<Value> {
+fn first(call: &Call) -> CallResult<Value> {
     call.args.first().cloned().ok_or_else(|| CallError::new("at least one argument is required"))
 }

@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252, WINDOWS_1254};
 
 use super::CallError;
-use super::function::Outcome;
+use super::function::CallResult;
 
 /// The upper halves of the DOS code pages, which the web standard lacks.
 const IBM_437: &str = concat!(
@@ -23,7 +23,7 @@ enum Charset {
     Other(&'static Encoding),
 }
 
-fn find(name: &str) -> Outcome<Charset> {
+fn find(name: &str) -> CallResult<Charset> {
     let lower = name.trim().to_ascii_lowercase();
     let unsupported = || CallError::at(1, "the character encoding is not supported").quoting(name);
     Ok(match lower.as_str() {
@@ -64,7 +64,7 @@ fn latin(page: &'static Encoding) -> Charset {
     )
 }
 
-pub(super) fn encode(text: &str, name: &str) -> Outcome<Vec<u8>> {
+pub(super) fn encode(text: &str, name: &str) -> CallResult<Vec<u8>> {
     let bytes = match find(name)? {
         Charset::Utf16(order, has_mark) => {
             let units =
@@ -92,7 +92,7 @@ pub(super) fn encode(text: &str, name: &str) -> Outcome<Vec<u8>> {
     bytes.ok_or_else(|| CallError::at(0, "the string has characters that the encoding cannot represent"))
 }
 
-pub(super) fn decode(bytes: &[u8], name: &str) -> Outcome<String> {
+pub(super) fn decode(bytes: &[u8], name: &str) -> CallResult<String> {
     let text = match find(name)? {
         Charset::Utf16(order, has_mark) => {
             let marked = Encoding::for_bom(bytes).filter(|(_, length)| has_mark && *length == 2);

@@ -5,7 +5,7 @@ use md5::{Digest, Md5};
 use terrane_value::{Type, Value};
 
 use super::encoding::{base64, base64_argument, utf8};
-use super::function::{Call, Function, Outcome, number, string};
+use super::function::{Call, CallResult, Function, number, string};
 use super::{CallError, rsa};
 
 const DEFAULT_BCRYPT_COST: u32 = 10;
@@ -50,7 +50,7 @@ fn sha512(text: &str) -> digest::Digest {
     digest(&digest::SHA512, text.as_bytes())
 }
 
-fn random_bytes(call: &Call) -> Outcome<[u8; 16]> {
+fn random_bytes(call: &Call) -> CallResult<[u8; 16]> {
     let mut bytes = [0; 16];
     (call.context.settings.randomness)(&mut bytes)
         .map_err(|e| CallError::new(format!("no randomness is available: {e}")))?;
@@ -71,7 +71,7 @@ fn parse_uuid(text: &str) -> Option<Vec<u8>> {
     hex::decode(text.replace('-', "")).ok().filter(|_| lengths == [32] || lengths == [8, 4, 4, 4, 12])
 }
 
-fn uuid_v5(call: &Call) -> Outcome {
+fn uuid_v5(call: &Call) -> CallResult {
     let namespace = parse_uuid(match call.text(0) {
         "dns" => "6ba7b810-9dad-11d1-80b4-00c04fd430c8",
         "url" => "6ba7b811-9dad-11d1-80b4-00c04fd430c8",
@@ -87,7 +87,7 @@ fn uuid_v5(call: &Call) -> Outcome {
     Ok(uuid(&bytes))
 }
 
-fn bcrypt(call: &Call) -> Outcome {
+fn bcrypt(call: &Call) -> CallResult {
     let cost = match call.args.get(1).map(|_| call.whole(1)).transpose()? {
         _ if call.args.len() > 2 => return Err(CallError::at(2, "too many arguments")),
         None | Some(..4) => DEFAULT_BCRYPT_COST,

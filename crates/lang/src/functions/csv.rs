@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 use terrane_value::{Str, Type, Value, normalize};
 
-use super::function::Outcome;
+use super::function::CallResult;
 use super::{CallError, limits};
 
-pub(super) fn decode(text: &str) -> Outcome {
+pub(super) fn decode(text: &str) -> CallResult {
     let text = text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n");
     let mut reader = Reader { text: &text, rest: &text };
     let header =
@@ -37,7 +37,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Empty lines are skipped.
-    fn record(&mut self) -> Outcome<Option<Vec<Str>>> {
+    fn record(&mut self) -> CallResult<Option<Vec<Str>>> {
         self.rest = self.rest.trim_start_matches('\n');
         if self.rest.is_empty() {
             return Ok(None);
@@ -59,7 +59,7 @@ impl Reader<'_> {
         }
     }
 
-    fn field(&mut self) -> Outcome<Str> {
+    fn field(&mut self) -> CallResult<Str> {
         if !self.eat('"') {
             let (field, rest) =
                 self.rest.split_at(self.rest.find([',', '\n', '"']).unwrap_or(self.rest.len()));

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use terrane_value::{Refinement, Type, Value, json};
 
-use super::function::{Call, Function, Outcome, any, string};
+use super::function::{Call, CallResult, Function, any, string};
 use super::{CallError, charset, csv, gzip, limits, yaml};
 
 /// The reference ignores stray bits in the last character.
@@ -54,18 +54,18 @@ pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     BASE64.decode(text.replace(['\r', '\n'], "")).ok()
 }
 
-pub(super) fn base64_argument(call: &Call) -> Outcome<Vec<u8>> {
+pub(super) fn base64_argument(call: &Call) -> CallResult<Vec<u8>> {
     decode_base64(call.text(0))
         .ok_or_else(|| CallError::at(0, "the text is not valid base64").quoting(call.text(0)))
 }
 
-pub(super) fn utf8(bytes: Vec<u8>) -> Outcome {
+pub(super) fn utf8(bytes: Vec<u8>) -> CallResult {
     String::from_utf8(bytes)
         .map(Value::string)
         .map_err(|_| CallError::at(0, "the decoded bytes are not valid UTF-8"))
 }
 
-fn gunzip(call: &Call) -> Outcome {
+fn gunzip(call: &Call) -> CallResult {
     let (packed, mut bytes) = (base64_argument(call)?, Vec::new());
     let mut reader = flate2::read::MultiGzDecoder::new(&packed[..]).take(limits::MAX_BYTES as u64 + 1);
     reader
@@ -87,7 +87,7 @@ fn url_encode(text: &str) -> String {
     out
 }
 
-fn url_decode(call: &Call) -> Outcome {
+fn url_decode(call: &Call) -> CallResult {
     let text = call.text(0).replace('+', " ");
     let mut pieces = text.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
@@ -101,12 +101,12 @@ fn url_decode(call: &Call) -> Outcome {
     utf8(bytes)
 }
 
-pub(super) fn to_json(value: &Value) -> Outcome<String> {
+pub(super) fn to_json(value: &Value) -> CallResult<String> {
     limits::check_spelled_out(value)?;
     json::encode_plain(value).map_err(|error| CallError::new("the value has no JSON form").showing(error))
 }
 
-fn json_encode(call: &Call) -> Outcome {
+fn json_encode(call: &Call) -> CallResult {
     let value = &call.args[0];
     if value.is_wholly_known() {
         return to_json(value).map(Value::string);
@@ -121,7 +121,7 @@ fn json_encode(call: &Call) -> Outcome {
 }
 
 /// The known start of an unknown string may give away the type.
-fn json_type(args: &[Value]) -> Outcome<Type> {
+fn json_type(args: &[Value]) -> CallResult<Type> {
     let prefix = args[0].refinement().and_then(|promise| promise.prefix.as_deref());
     match prefix.and_then(|prefix| prefix.trim_start().chars().next()) {
         None | Some('{' | '[' | 'n') => Ok(Type::Dynamic),
@@ -132,22 +132,34 @@ fn json_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn json_decode(call: &Call) -> Outcome {
+fn json_decode(call: &Call) -> CallResult {
     if call.text(0).starts_with('\u{feff}') {
         return Err(CallError::at(0, "invalid JSON: the text starts with a byte order mark"));
     }
-    let invalid = |problem: String| match problem.contains("exceeds the limit") {
+    let invalid = |is_limit: bool, problem: String| match is_limit {
         true => CallError::limit(problem),
         false => CallError::at(0, "invalid JSON").showing(problem),
     };
     let mut reader = json::Reader::new(call.text(0));
-    let document =
-        reader.node().map_err(|error| invalid(format!("{error}{}", likely_cause(reader.rest()))))?;
+    let document = reader.node().map_err(|error| {
+        invalid(error.fault == json::Fault::Nesting, format!("{error}{}", likely_cause(reader.rest())))
+    })?;
     // The reference stops reading at a closing bracket too many, and real policy files have them.
     if !reader.rest().trim_start().starts_with([']', '}']) {
-        reader.finish().map_err(|error| invalid(error.to_string()))?;
+        reader.finish().map_err(|error| invalid(false, error.to_string()))?;
     }
-    json::from_node_implied(&document).map_err(|error| invalid(error.to_string()))
+    json::from_node_implied(&document)
+        .map_err(|error| invalid(exceeds_a_limit(&document, 0), error.to_string()))
+}
+
+fn exceeds_a_limit(node: &json::Node<'_>, depth: usize) -> bool {
+    match node {
+        _ if depth > terrane_value::MAX_DEPTH => true,
+        json::Node::Number(text) => terrane_value::Number::parse(text).is_err(),
+        json::Node::Array(items) => items.iter().any(|item| exceeds_a_limit(item, depth + 1)),
+        json::Node::Object(members) => members.iter().any(|(_, member)| exceeds_a_limit(member, depth + 1)),
+        _ => false,
+    }
 }
 
 /// What people write in JSON files that JSON does not allow. `rest` is where reading stopped.
@@ -161,7 +173,7 @@ fn likely_cause(rest: &str) -> &'static str {
     }
 }
 
-fn yaml_encode(call: &Call) -> Outcome {
+fn yaml_encode(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         return Ok(call.unknown());
     }

@@ -11,7 +11,7 @@ use terrane_value::{Type, Value};
 
 use super::crypto::hexadecimal;
 use super::encoding::base64;
-use super::function::{Call, Function, Outcome, any, string};
+use super::function::{Call, CallResult, Function, any, string};
 use super::{CallError, glob, limits};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -63,7 +63,7 @@ fn base_name(path: &str) -> &str {
     path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(if path.is_empty() { "." } else { "/" })
 }
 
-fn absolute(call: &Call) -> Outcome {
+fn absolute(call: &Call) -> CallResult {
     // Like a shell, the reference keeps the links by which the user came here.
     Ok(clean(&environment(call).logical_dir().join(call.text(0)).to_string_lossy()).into())
 }
@@ -72,7 +72,7 @@ fn environment<'a>(call: &'a Call) -> &'a Environment {
     &call.context.settings.environment
 }
 
-fn expand_home(call: &Call) -> Outcome<String> {
+fn expand_home(call: &Call) -> CallResult<String> {
     let path = call.text(0);
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.to_owned()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
@@ -82,7 +82,7 @@ fn expand_home(call: &Call) -> Outcome<String> {
     Ok(clean(&format!("{}/{rest}", home.to_string_lossy())))
 }
 
-fn path_argument(call: &Call) -> Outcome<PathBuf> {
+fn path_argument(call: &Call) -> CallResult<PathBuf> {
     Ok(environment(call).resolve(clean(&expand_home(call)?)))
 }
 
@@ -95,7 +95,7 @@ fn unreadable(call: &Call, error: &io::Error) -> CallError {
 }
 
 /// Passes a file on in pieces, so that hashing needs no memory.
-fn stream(call: &Call, mut take: impl FnMut(&[u8]) -> Outcome<()>) -> Outcome<()> {
+fn stream(call: &Call, mut take: impl FnMut(&[u8]) -> CallResult<()>) -> CallResult<()> {
     let mut file = File::open(path_argument(call)?).map_err(|error| unreadable(call, &error))?;
     let is_endless = !file.metadata().is_ok_and(|file| file.is_file());
     let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
@@ -110,7 +110,7 @@ fn stream(call: &Call, mut take: impl FnMut(&[u8]) -> Outcome<()>) -> Outcome<()
     }
 }
 
-fn read(call: &Call) -> Outcome<Vec<u8>> {
+fn read(call: &Call) -> CallResult<Vec<u8>> {
     let mut bytes = Vec::new();
     stream(call, |piece| {
         limits::check_bytes(bytes.len() + piece.len()).map(|()| bytes.extend_from_slice(piece))
@@ -118,13 +118,13 @@ fn read(call: &Call) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
-fn read_text(call: &Call) -> Outcome<String> {
+fn read_text(call: &Call) -> CallResult<String> {
     let binary =
         |_| CallError::at(0, "the file is not valid UTF-8; filebase64 reads any file").quoting(call.text(0));
     String::from_utf8(read(call)?).map_err(binary)
 }
 
-fn file_digest(call: &Call, algorithm: &'static Algorithm) -> Outcome<digest::Digest> {
+fn file_digest(call: &Call, algorithm: &'static Algorithm) -> CallResult<digest::Digest> {
     let mut hash = digest::Context::new(algorithm);
     stream(call, |piece| {
         hash.update(piece);
@@ -133,7 +133,7 @@ fn file_digest(call: &Call, algorithm: &'static Algorithm) -> Outcome<digest::Di
     Ok(hash.finish())
 }
 
-fn file_md5(call: &Call) -> Outcome {
+fn file_md5(call: &Call) -> CallResult {
     let mut hash = Md5::new();
     stream(call, |piece| {
         hash.update(piece);
@@ -142,7 +142,7 @@ fn file_md5(call: &Call) -> Outcome {
     Ok(hexadecimal(hash.finalize()))
 }
 
-fn exists(call: &Call) -> Outcome {
+fn exists(call: &Call) -> CallResult {
     match fs::metadata(path_argument(call)?) {
         Ok(file) if file.is_file() => Ok(true.into()),
         Ok(file) => {
@@ -154,7 +154,7 @@ fn exists(call: &Call) -> Outcome {
     }
 }
 
-fn file_set(call: &Call) -> Outcome {
+fn file_set(call: &Call) -> CallResult {
     let (base, dir) = (environment(call).resolve("."), clean(call.text(0)));
     let found = glob::files(&base, &clean(&format!("{dir}/{}", call.text(1))))?;
     Ok(Value::set(Type::String, found.iter().map(|path| relative(&base.join(&dir), path).into()).collect()))
@@ -169,7 +169,7 @@ fn relative(dir: &Path, path: &Path) -> String {
     clean(&("../".repeat(from.len() - shared) + &to[shared..].join("/")))
 }
 
-fn render(call: &Call, name: &str, text: &str) -> Outcome {
+fn render(call: &Call, name: &str, text: &str) -> CallResult {
     let variables = call.args[1]
         .as_fields()
         .ok_or_else(|| CallError::at(1, "the variables must be a map or an object"))?;

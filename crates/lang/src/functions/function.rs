@@ -4,9 +4,9 @@ use terrane_value::{MAX_DEPTH, Marks, Number, Type, Value, convert};
 
 use super::{CallContext, CallError, limits};
 
-pub(super) type Outcome<T = Value> = Result<T, CallError>;
+pub(super) type CallResult<T = Value> = Result<T, CallError>;
 
-type TypeRule = fn(&[Value]) -> Outcome<Type>;
+type TypeRule = fn(&[Value]) -> CallResult<Type>;
 
 /// What a function accepts in one position.
 #[derive(Clone, Debug)]
@@ -98,19 +98,19 @@ impl Call<'_> {
         self.result_type.element().cloned().unwrap_or(Type::Dynamic)
     }
 
-    pub fn whole(&self, position: usize) -> Outcome<i64> {
+    pub fn whole(&self, position: usize) -> CallResult<i64> {
         whole_number(self.args, position)
     }
 }
 
-pub(super) fn whole_number(args: &[Value], position: usize) -> Outcome<i64> {
+pub(super) fn whole_number(args: &[Value], position: usize) -> CallResult<i64> {
     args[position]
         .as_i64()
         .ok_or_else(|| CallError::at(position, "a whole number that fits in 64 bits is required"))
 }
 
 /// Converts an argument or a part of one. What is marked stays out of the message.
-pub(super) fn converted(position: usize, value: &Value, ty: &Type) -> Outcome {
+pub(super) fn converted(position: usize, value: &Value, ty: &Type) -> CallResult {
     let failure = || {
         CallError::at(
             position,
@@ -132,7 +132,7 @@ pub struct Function {
     pub is_impure: bool,
     is_never_null: bool,
     result_type: Option<TypeRule>,
-    body: fn(&Call) -> Outcome,
+    body: fn(&Call) -> CallResult,
 }
 
 impl Function {
@@ -140,7 +140,7 @@ impl Function {
         name: &'static str,
         params: impl Into<Vec<Param>>,
         returns: Type,
-        body: fn(&Call) -> Outcome,
+        body: fn(&Call) -> CallResult,
     ) -> Function {
         let params = params.into();
         Function {
@@ -159,7 +159,7 @@ impl Function {
     pub(super) fn of_strings(
         name: &'static str,
         params: &[&'static str],
-        body: fn(&Call) -> Outcome,
+        body: fn(&Call) -> CallResult,
     ) -> Function {
         Function::new(name, params.iter().copied().map(string).collect::<Vec<_>>(), Type::String, body)
     }
@@ -201,7 +201,7 @@ impl Function {
         Ok(if self.is_never_null { result.refine_not_null() } else { result })
     }
 
-    fn run(&self, given: &[Value], context: &CallContext) -> Outcome {
+    fn run(&self, given: &[Value], context: &CallContext) -> CallResult {
         if let Some(missing) = self.params.get(given.len()) {
             return Err(CallError::new(format!("the argument {:?} is missing", missing.name)));
         }

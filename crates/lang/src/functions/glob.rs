@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 use super::CallError;
-use super::function::Outcome;
+use super::function::CallResult;
 
 const MOST_ALTERNATIVES: usize = 100_000;
 /// Links can lead in circles.
@@ -19,7 +19,7 @@ enum Segment {
 }
 
 /// A relative pattern starts in `base`, whose own name is no pattern.
-pub(super) fn files(base: &Path, pattern: &str) -> Outcome<Vec<PathBuf>> {
+pub(super) fn files(base: &Path, pattern: &str) -> CallResult<Vec<PathBuf>> {
     let (mut found, mut visits) = (Vec::new(), 0);
     for pattern in alternatives(pattern)? {
         let segments: Option<Vec<_>> =
@@ -68,7 +68,7 @@ fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 }
 
 /// Spells out every `{a,b}`.
-fn alternatives(pattern: &str) -> Outcome<Vec<String>> {
+fn alternatives(pattern: &str) -> CallResult<Vec<String>> {
     let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(pattern) = pending.pop() {
         match first_braces(&pattern)?[..] {
@@ -91,7 +91,7 @@ fn alternatives(pattern: &str) -> Outcome<Vec<String>> {
 }
 
 /// Where the first opening brace, its own commas and its closing brace are.
-fn first_braces(pattern: &str) -> Outcome<Vec<usize>> {
+fn first_braces(pattern: &str) -> CallResult<Vec<usize>> {
     let (mut cuts, mut depth, mut characters) = (Vec::new(), 0, pattern.char_indices());
     while let Some((at, c)) = characters.next() {
         match (c, depth) {

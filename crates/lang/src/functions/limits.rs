@@ -3,19 +3,19 @@
 use terrane_value::{MAX_DEPTH, Value};
 
 use super::CallError;
-use super::function::Outcome;
+use super::function::CallResult;
 
 pub(super) const MAX_BYTES: usize = 256 << 20;
 const MAX_ITEMS: usize = 10_000_000;
 
-pub(super) fn check_bytes(bytes: usize) -> Outcome<()> {
+pub(super) fn check_bytes(bytes: usize) -> CallResult<()> {
     match bytes <= MAX_BYTES {
         true => Ok(()),
         false => Err(CallError::limit(format!("the result exceeds the limit of {} MiB", MAX_BYTES >> 20))),
     }
 }
 
-pub(super) fn check_items(items: usize) -> Outcome<()> {
+pub(super) fn check_items(items: usize) -> CallResult<()> {
     match items <= MAX_ITEMS {
         true => Ok(()),
         false => Err(CallError::limit(format!("the result exceeds the limit of {MAX_ITEMS} elements"))),
@@ -27,8 +27,8 @@ pub(super) fn too_deep() -> CallError {
 }
 
 /// Values share their parts, so a small one can be enormous when written out.
-pub(super) fn check_spelled_out(value: &Value) -> Outcome<()> {
-    fn add(value: &Value, items: &mut usize, bytes: &mut usize) -> Outcome<()> {
+pub(super) fn check_spelled_out(value: &Value) -> CallResult<()> {
+    fn add(value: &Value, items: &mut usize, bytes: &mut usize) -> CallResult<()> {
         let keys: usize = value.as_fields().map_or(0, |fields| fields.keys().map(|key| key.len()).sum());
         *items += value.children().len();
         *bytes += keys + value.as_str().map_or(0, str::len);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use terrane_value::{Refinement, Type, Value, unify};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, converted, number, param};
+use super::function::{Call, CallResult, Function, converted, number, param};
 
 pub(super) fn functions() -> Vec<Function> {
     let (any_list, strings) = (|| Type::list(Type::Dynamic), || Type::list(Type::String));
@@ -34,19 +34,19 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// As in the reference, an unknown hides any `false` after it.
-fn all_true(call: &Call) -> Outcome {
+fn all_true(call: &Call) -> CallResult {
     Ok(match call.items(0).iter().find(|item| item.as_bool() != Some(true)) {
         Some(item) if !item.is_known() => call.unknown(),
         found => found.is_none().into(),
     })
 }
 
-fn any_true(call: &Call) -> Outcome {
+fn any_true(call: &Call) -> CallResult {
     let found = call.items(0).iter().any(|item| item.as_bool() == Some(true));
     Ok(if found || call.args[0].is_wholly_known() { found.into() } else { call.unknown() })
 }
 
-fn compact(call: &Call) -> Outcome {
+fn compact(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         return Ok(call.unknown());
     }
@@ -54,7 +54,7 @@ fn compact(call: &Call) -> Outcome {
     Ok(Value::list(Type::String, kept.cloned().collect()))
 }
 
-fn sort(call: &Call) -> Outcome {
+fn sort(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         let (min_length, max_length) = call.args[0].length_bounds();
         return Ok(Value::refined(
@@ -70,7 +70,7 @@ fn sort(call: &Call) -> Outcome {
     Ok(Value::list(Type::String, items))
 }
 
-fn distinct(call: &Call) -> Outcome {
+fn distinct(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         return Ok(call.unknown());
     }
@@ -81,7 +81,7 @@ fn distinct(call: &Call) -> Outcome {
     ))
 }
 
-fn chunks(call: &Call) -> Outcome {
+fn chunks(call: &Call) -> CallResult {
     let size =
         usize::try_from(call.whole(1)?).map_err(|_| CallError::at(1, "the size must not be negative"))?;
     let element = call.args[0].ty().element().unwrap_or(&Type::Dynamic);
@@ -90,12 +90,12 @@ fn chunks(call: &Call) -> Outcome {
     Ok(Value::list(call.element_type(), lists).with_marks(call.outer_marks()))
 }
 
-fn key_list_type(args: &[Value]) -> Outcome<Type> {
+fn key_list_type(args: &[Value]) -> CallResult<Type> {
     unify([args[1].ty(), args[2].ty()])
         .ok_or_else(|| CallError::new("keys and searchset must be of the same type"))
 }
 
-fn match_keys(call: &Call) -> Outcome {
+fn match_keys(call: &Call) -> CallResult {
     if call.items(0).len() != call.items(1).len() {
         return Err(CallError::new("keys and values must have the same length"));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use terrane_value::{Kind, Marks, Str, Type, Value};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, any, converted, param, string};
+use super::function::{Call, CallResult, Function, any, converted, param, string};
 
 pub(super) fn functions() -> Vec<Function> {
     let generic = |name, params: &[_], body| Function::new(name, params, Type::Dynamic, body);
@@ -34,7 +34,7 @@ fn not_a_mapping(position: usize, given: &Value) -> CallError {
     CallError::at(position, format!("a map or object is required, not {}", given.ty().friendly_name()))
 }
 
-fn keys(call: &Call) -> Outcome {
+fn keys(call: &Call) -> CallResult {
     let strings = |names: &mut dyn Iterator<Item = &Str>| names.cloned().map(Value::string).collect();
     let mapping = &call.args[0];
     let keys = match (mapping.kind(), mapping.ty()) {
@@ -46,7 +46,7 @@ fn keys(call: &Call) -> Outcome {
     Ok(keys.with_marks(mapping.marks()))
 }
 
-fn values_type(args: &[Value]) -> Outcome<Type> {
+fn values_type(args: &[Value]) -> CallResult<Type> {
     match args[0].ty() {
         Type::Map(element) => Ok(Type::List(element.clone())),
         Type::Object(object) => Ok(Type::tuple(object.types().to_vec())),
@@ -54,7 +54,7 @@ fn values_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn values(call: &Call) -> Outcome {
+fn values(call: &Call) -> CallResult {
     let items = call.items(0).to_vec();
     let values = if call.result_type.is_collection() {
         Value::list(call.element_type(), items)
@@ -68,7 +68,7 @@ fn no_such_key(key: &str) -> CallError {
     CallError::at(1, "there is no such key, and no default").quoting(key)
 }
 
-fn looked_up_type(args: &[Value]) -> Outcome<Type> {
+fn looked_up_type(args: &[Value]) -> CallResult<Type> {
     if args.len() > 3 {
         return Err(CallError::at(3, "too many arguments"));
     }
@@ -84,7 +84,7 @@ fn looked_up_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn lookup(call: &Call) -> Outcome {
+fn lookup(call: &Call) -> CallResult {
     let found = match (call.args[0].get(call.text(1)), call.args.get(2)) {
         (Some(found), _) => found.clone(),
         (None, Some(default)) => converted(2, default, call.result_type)?,
@@ -93,7 +93,7 @@ fn lookup(call: &Call) -> Outcome {
     Ok(found.with_marks(call.args[0].marks() | call.args[1].marks()))
 }
 
-fn merged_type(args: &[Value]) -> Outcome<Type> {
+fn merged_type(args: &[Value]) -> CallResult<Type> {
     for (position, argument) in args.iter().enumerate() {
         match argument.ty() {
             Type::Dynamic => return Ok(Type::Dynamic),
@@ -133,7 +133,7 @@ fn mapping(call: &Call, entries: Vec<(Str, Value)>) -> Value {
     }
 }
 
-fn merge(call: &Call) -> Outcome {
+fn merge(call: &Call) -> CallResult {
     let (mut entries, mut marks) = (Vec::new(), Marks::NONE);
     for (position, argument) in call.args.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         let fields = argument.as_fields().ok_or_else(|| not_a_mapping(position, argument))?;
@@ -148,7 +148,7 @@ fn merge(call: &Call) -> Outcome {
     Ok(mapping(call, entries).with_marks(marks))
 }
 
-fn pair_up<T: Clone>(keys: &Value, values: &[T]) -> Outcome<Vec<(Str, T)>> {
+fn pair_up<T: Clone>(keys: &Value, values: &[T]) -> CallResult<Vec<(Str, T)>> {
     let keys = keys.children();
     if keys.len() != values.len() {
         return Err(CallError::new(format!("there are {} keys but {} values", keys.len(), values.len())));
@@ -157,7 +157,7 @@ fn pair_up<T: Clone>(keys: &Value, values: &[T]) -> Outcome<Vec<(Str, T)>> {
     keys.iter().zip(values).map(pair).collect::<Option<_>>().ok_or_else(|| CallError::at(0, "a key is null"))
 }
 
-fn zipped_type(args: &[Value]) -> Outcome<Type> {
+fn zipped_type(args: &[Value]) -> CallResult<Type> {
     match args[1].ty() {
         Type::List(element) => Ok(Type::Map(element.clone())),
         Type::Tuple(_) if !args[0].is_wholly_known() || args[1].is_known() => Ok(Type::Dynamic),
@@ -166,7 +166,7 @@ fn zipped_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn zip(call: &Call) -> Outcome {
+fn zip(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         return Ok(call.unknown().with_marks(call.outer_marks()));
     }
@@ -174,7 +174,7 @@ fn zip(call: &Call) -> Outcome {
         .with_marks(call.outer_marks() | call.args[0].deep_marks()))
 }
 
-fn transpose(call: &Call) -> Outcome {
+fn transpose(call: &Call) -> CallResult {
     if !call.args[0].is_wholly_known() {
         return Ok(call.unknown());
     }

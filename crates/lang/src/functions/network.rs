@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use terrane_value::{Type, Value};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, number, string};
+use super::function::{Call, CallResult, Function, number, string};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -90,7 +90,7 @@ impl Prefix {
     }
 
     /// The first subnet that is longer by the argument at `position`.
-    fn extended(self, call: &Call, position: usize) -> Outcome<Prefix> {
+    fn extended(self, call: &Call, position: usize) -> CallResult<Prefix> {
         let length = call.whole(position)?.saturating_add(self.length.into());
         let length = u32::try_from(length).ok().filter(|length| *length <= self.width);
         let no_room = || {
@@ -117,17 +117,17 @@ fn parse_v4(text: &str) -> Option<Ipv4Addr> {
     <[u8; 4]>::try_from(octets).ok().map(Ipv4Addr::from)
 }
 
-fn prefix(call: &Call, position: usize) -> Outcome<Prefix> {
+fn prefix(call: &Call, position: usize) -> CallResult<Prefix> {
     let text = call.text(position);
     Prefix::parse(text).ok_or_else(|| CallError::at(position, "invalid CIDR expression").quoting(text))
 }
 
-fn integer(call: &Call, position: usize) -> Outcome<dashu_int::IBig> {
+fn integer(call: &Call, position: usize) -> CallResult<dashu_int::IBig> {
     call.number(position).as_integer().ok_or_else(|| CallError::at(position, "a whole number is required"))
 }
 
 /// A negative number counts back from the end.
-fn host(call: &Call) -> Outcome {
+fn host(call: &Call) -> CallResult {
     let (network, number) = (prefix(call, 0)?, integer(call, 1)?);
     let offset = if call.number(1).is_negative() { number + network.host_mask() + 1u8 } else { number };
     let offset = u128::try_from(offset).ok().filter(|offset| *offset <= network.host_mask());
@@ -136,7 +136,7 @@ fn host(call: &Call) -> Outcome {
     Ok(Prefix { base: network.base | offset, length: network.width, ..network }.address().into())
 }
 
-fn netmask(call: &Call) -> Outcome {
+fn netmask(call: &Call) -> CallResult {
     let network = prefix(call, 0)?;
     if network.unmapped().width != 32 {
         return Err(CallError::at(0, "IPv6 addresses have no netmask"));
@@ -144,7 +144,7 @@ fn netmask(call: &Call) -> Outcome {
     Ok(Prefix { base: !network.host_mask(), ..network }.address().into())
 }
 
-fn subnet(call: &Call) -> Outcome {
+fn subnet(call: &Call) -> CallResult {
     let network = prefix(call, 0)?;
     let first = network.extended(call, 1)?;
     let offset = u128::try_from(integer(call, 2)? << (first.width - first.length) as usize);
@@ -156,7 +156,7 @@ fn subnet(call: &Call) -> Outcome {
     Ok(Prefix { base: first.base | offset, ..first }.to_string().into())
 }
 
-fn subnets(call: &Call) -> Outcome {
+fn subnets(call: &Call) -> CallResult {
     let network = prefix(call, 0)?;
     let (mut free, mut found) = (Some(network.base), Vec::new());
     for position in 1..call.args.len() {
@@ -176,7 +176,7 @@ fn subnets(call: &Call) -> Outcome {
     Ok(Value::list(Type::String, found))
 }
 
-fn contains(call: &Call) -> Outcome {
+fn contains(call: &Call) -> CallResult {
     let outer = prefix(call, 0)?.unmapped();
     let inner = Prefix::parse_address(call.text(1)).map_or_else(|| prefix(call, 1), Ok)?.unmapped();
     if outer.width != inner.width {

@@ -6,7 +6,7 @@ use dashu_int::{IBig, UBig};
 use terrane_value::{Number, NumberError, Type, Value};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, any, converted, number};
+use super::function::{Call, CallResult, Function, any, converted, number};
 
 const LONGEST_RANGE: usize = 1024;
 /// Above what a number can hold, and checked first because parsing is quadratic.
@@ -63,14 +63,14 @@ fn none_given() -> CallError {
     CallError::new("at least one number is required")
 }
 
-fn float(call: &Call, position: usize) -> Outcome<f64> {
+fn float(call: &Call, position: usize) -> CallResult<f64> {
     match call.number(position).to_f64() {
         value if value.is_finite() || call.number(position).is_infinite() => Ok(value),
         _ => Err(CallError::at(position, "the number is too large for 64-bit floating point")),
     }
 }
 
-fn from_float(value: f64) -> Outcome {
+fn from_float(value: f64) -> CallResult {
     Ok(Number::from_f64(value).ok_or(NumberError::Undefined)?.into())
 }
 
@@ -115,7 +115,7 @@ fn exponential(x: f64) -> f64 {
     libm::ldexp(excess.mul_add(excess + 2.0, 1.0), twos as i32)
 }
 
-fn parse_integer(call: &Call) -> Outcome {
+fn parse_integer(call: &Call) -> CallResult {
     let (text, base) = (call.text(0), call.whole(1)?);
     if !(2..=62).contains(&base) {
         return Err(CallError::at(1, "the base must be between 2 and 62"));
@@ -134,7 +134,7 @@ fn parse_integer(call: &Call) -> Outcome {
     Ok(Number::from_integer(&if text.starts_with('-') { -magnitude } else { magnitude })?.into())
 }
 
-fn range(call: &Call) -> Outcome {
+fn range(call: &Call) -> CallResult {
     let toward = |start: &Number, end: &Number| Number::from(if end < start { -1 } else { 1 });
     let (mut next, end, step) = match numbers(call).collect::<Vec<_>>()[..] {
         [end] => (Number::ZERO, end, toward(&Number::ZERO, end)),
@@ -157,7 +157,7 @@ fn range(call: &Call) -> Outcome {
     Ok(Value::list(Type::Number, items))
 }
 
-fn sum(call: &Call) -> Outcome {
+fn sum(call: &Call) -> CallResult {
     let items = call.args[0].as_seq().filter(|items| !items.is_empty());
     let items =
         items.ok_or_else(|| CallError::at(0, "a list, set or tuple with at least one number is required"))?;

@@ -9,14 +9,14 @@ use dashu_int::ops::BitTest;
 
 use super::CallError;
 use super::encoding::decode_base64;
-use super::function::Outcome;
+use super::function::CallResult;
 
 const LONGEST_KEY_BYTES: usize = 2048;
 
 /// The modulus and the private exponent.
 type Key<'a> = (&'a [u8], &'a [u8]);
 
-pub(super) fn decrypt(ciphertext: &[u8], pem: &str) -> Outcome<Vec<u8>> {
+pub(super) fn decrypt(ciphertext: &[u8], pem: &str) -> CallResult<Vec<u8>> {
     let invalid =
         || CallError::at(1, "invalid private key: an RSA key in PEM form, without a passphrase, is required");
     let (label, bytes) = pem_block(pem).ok_or_else(invalid)?;

@@ -2,7 +2,7 @@
 
 use terrane_value::{Bound, Kind, Marks, Refinement, Type, Value, unify};
 
-use super::function::{Call, Function, Outcome, any, converted, number, whole_number};
+use super::function::{Call, CallResult, Function, any, converted, number, whole_number};
 use super::{CallError, limits, text};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -32,7 +32,7 @@ fn expected(position: usize, what: &str, given: &Value) -> CallError {
     CallError::at(position, format!("{what} is required, not {}", given.ty().friendly_name()))
 }
 
-fn sequence_type(value: &Value) -> Outcome<&Type> {
+fn sequence_type(value: &Value) -> CallResult<&Type> {
     Some(value.ty()).filter(|ty| ty.is_sequence()).ok_or_else(|| expected(0, "a list, set or tuple", value))
 }
 
@@ -49,7 +49,7 @@ fn sequence(call: &Call, items: Vec<Value>) -> Value {
     }
 }
 
-fn length(call: &Call) -> Outcome {
+fn length(call: &Call) -> CallResult {
     let value = &call.args[0];
     let length = match (value.as_str(), value.refinement()) {
         (Some(text), _) => Value::number(text::length(text)),
@@ -69,14 +69,14 @@ fn length(call: &Call) -> Outcome {
 }
 
 /// The index wraps around, in both directions.
-fn wrapped_index(args: &[Value], length: usize) -> Outcome<usize> {
+fn wrapped_index(args: &[Value], length: usize) -> CallResult<usize> {
     let index = whole_number(args, 1)?.checked_rem_euclid(length as i64);
     index
         .map(|index| index as usize)
         .ok_or_else(|| CallError::at(0, "cannot use element function with an empty list"))
 }
 
-fn element_type(args: &[Value]) -> Outcome<Type> {
+fn element_type(args: &[Value]) -> CallResult<Type> {
     match args[0].ty() {
         Type::List(element) => Ok((**element).clone()),
         Type::Tuple(_) if !args[1].is_known() => Ok(Type::Dynamic),
@@ -85,13 +85,13 @@ fn element_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn element(call: &Call) -> Outcome {
+fn element(call: &Call) -> CallResult {
     let items = call.items(0);
     Ok(items[wrapped_index(call.args, items.len())?].clone().with_marks(call.outer_marks()))
 }
 
 /// `None` while an index is unknown.
-fn slice_range(args: &[Value]) -> Outcome<Option<std::ops::Range<usize>>> {
+fn slice_range(args: &[Value]) -> CallResult<Option<std::ops::Range<usize>>> {
     let length =
         args[0].length().as_i64().filter(|_| args[0].is_known() || args[0].ty().as_tuple().is_some());
     let index = |position: usize| match args[position]
@@ -111,7 +111,7 @@ fn slice_range(args: &[Value]) -> Outcome<Option<std::ops::Range<usize>>> {
     }
 }
 
-fn slice_type(args: &[Value]) -> Outcome<Type> {
+fn slice_type(args: &[Value]) -> CallResult<Type> {
     match args[0].ty() {
         list @ Type::List(_) => slice_range(args).map(|_| list.clone()),
         Type::Tuple(types) => {
@@ -121,17 +121,17 @@ fn slice_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn slice(call: &Call) -> Outcome {
+fn slice(call: &Call) -> CallResult {
     let items = call.items(0)[slice_range(call.args)?.unwrap_or_default()].to_vec();
     Ok(sequence(call, items).with_marks(call.outer_marks()))
 }
 
-fn reversed_type(args: &[Value]) -> Outcome<Type> {
+fn reversed_type(args: &[Value]) -> CallResult<Type> {
     let ty = sequence_type(&args[0])?;
     Ok(ty.element().cloned().map_or_else(|| Type::tuple(ty.children().iter().rev().cloned()), Type::list))
 }
 
-fn reverse(call: &Call) -> Outcome {
+fn reverse(call: &Call) -> CallResult {
     Ok(sequence(call, call.items(0).iter().rev().cloned().collect()).with_marks(call.outer_marks()))
 }
 
@@ -145,7 +145,7 @@ struct Flattened {
 }
 
 impl Flattened {
-    fn add_all(&mut self, sequence: &Value) -> Outcome<()> {
+    fn add_all(&mut self, sequence: &Value) -> CallResult<()> {
         self.marks |= sequence.marks();
         if !sequence.is_known() || !sequence.length().is_known() {
             self.is_unknown = true;
@@ -166,13 +166,13 @@ impl Flattened {
     }
 }
 
-fn flatten(call: &Call) -> Outcome {
+fn flatten(call: &Call) -> CallResult {
     let mut flat = Flattened::default();
     flat.add_all(&call.args[0])?;
     Ok(if flat.is_unknown { call.unknown() } else { Value::tuple(flat.items) }.with_marks(flat.marks))
 }
 
-fn concatenated_type(args: &[Value]) -> Outcome<Type> {
+fn concatenated_type(args: &[Value]) -> CallResult<Type> {
     if args.is_empty() {
         return Err(CallError::new("at least one argument is required"));
     }
@@ -194,7 +194,7 @@ fn concatenated_type(args: &[Value]) -> Outcome<Type> {
     Ok(Type::tuple(types))
 }
 
-fn concat(call: &Call) -> Outcome {
+fn concat(call: &Call) -> CallResult {
     limits::check_items(call.args.iter().map(|argument| argument.children().len()).sum())?;
     let mut items = Vec::new();
     for (position, argument) in call.args.iter().enumerate() {
@@ -206,7 +206,7 @@ fn concat(call: &Call) -> Outcome {
     Ok(sequence(call, items).with_marks(call.outer_marks()))
 }
 
-fn contains(call: &Call) -> Outcome {
+fn contains(call: &Call) -> CallResult {
     let (list, wanted) = (&call.args[0], &call.args[1]);
     let is_searchable = matches!(sequence_type(list)?, Type::Set(element) if **element == *wanted.ty());
     if let Some(answer) = is_searchable.then(|| list.set_contains(wanted)).flatten() {
@@ -222,7 +222,7 @@ fn contains(call: &Call) -> Outcome {
     Ok(if is_certain { false.into() } else { call.unknown() })
 }
 
-fn index(call: &Call) -> Outcome {
+fn index(call: &Call) -> CallResult {
     let (Kind::List(items) | Kind::Tuple(items)) = call.args[0].kind() else {
         return Err(not_ordered(0, &call.args[0]));
     };
@@ -242,7 +242,7 @@ fn more_than_one() -> CallError {
     CallError::at(0, "a list, set or tuple of at most one element is required")
 }
 
-fn only_type(args: &[Value]) -> Outcome<Type> {
+fn only_type(args: &[Value]) -> CallResult<Type> {
     match sequence_type(&args[0])?.children() {
         [] => Ok(Type::Dynamic),
         [only] => Ok(only.clone()),
@@ -250,7 +250,7 @@ fn only_type(args: &[Value]) -> Outcome<Type> {
     }
 }
 
-fn one(call: &Call) -> Outcome {
+fn one(call: &Call) -> CallResult {
     match call.items(0) {
         [] => Ok(Value::null(call.result_type.clone())),
         [only] => Ok(only.clone()),
@@ -259,7 +259,7 @@ fn one(call: &Call) -> Outcome {
     }
 }
 
-fn coalesce(call: &Call) -> Outcome {
+fn coalesce(call: &Call) -> CallResult {
     for (position, argument) in call.args.iter().enumerate() {
         let value = converted(position, argument, call.result_type)?;
         if !value.is_known() {
@@ -271,7 +271,7 @@ fn coalesce(call: &Call) -> Outcome {
     Err(CallError::new("no non-null, non-empty-string arguments"))
 }
 
-fn coalesced_list_type(args: &[Value]) -> Outcome<Type> {
+fn coalesced_list_type(args: &[Value]) -> CallResult<Type> {
     let first = args.first().ok_or_else(|| CallError::new("at least one argument is required"))?;
     for (position, argument) in args.iter().enumerate() {
         match argument.ty() {
@@ -287,7 +287,7 @@ fn coalesced_list_type(args: &[Value]) -> Outcome<Type> {
     })
 }
 
-fn coalesce_lists(call: &Call) -> Outcome {
+fn coalesce_lists(call: &Call) -> CallResult {
     match call.args.iter().find(|list| !list.is_known() || !list.children().is_empty()) {
         Some(list) => Ok(if list.is_known() { list.clone() } else { call.unknown() }),
         None => Err(CallError::new("no non-null, non-empty arguments")),

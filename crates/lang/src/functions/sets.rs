@@ -2,7 +2,7 @@
 
 use terrane_value::{Refinement, Type, Value, unify};
 
-use super::function::{Call, Function, Outcome, any, converted, param};
+use super::function::{Call, CallResult, Function, any, converted, param};
 use super::{CallError, limits};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -22,7 +22,7 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// An empty set of undecided type has no say.
-fn common_type(args: &[Value]) -> Outcome<Type> {
+fn common_type(args: &[Value]) -> CallResult<Type> {
     let has_say = |set: &&Value| {
         !set.is_known() || !set.children().is_empty() || set.ty().element() != Some(&Type::Dynamic)
     };
@@ -31,16 +31,16 @@ fn common_type(args: &[Value]) -> Outcome<Type> {
     element.map(Type::set).ok_or_else(|| CallError::new("the sets must have compatible element types"))
 }
 
-fn unified(call: &Call) -> Outcome<Vec<Value>> {
+fn unified(call: &Call) -> CallResult<Vec<Value>> {
     call.args.iter().enumerate().map(|(position, set)| converted(position, set, call.result_type)).collect()
 }
 
-fn union(call: &Call) -> Outcome {
+fn union(call: &Call) -> CallResult {
     Ok(Value::set(call.element_type(), unified(call)?.iter().flat_map(Value::children).cloned().collect()))
 }
 
 /// The elements of the first set that are in all the others, or in none.
-fn filter_first(call: &Call, is_in_others: bool) -> Outcome {
+fn filter_first(call: &Call, is_in_others: bool) -> CallResult {
     let sets = unified(call)?;
     if !sets.iter().all(Value::is_wholly_known) {
         return Ok(call.unknown());
@@ -49,7 +49,7 @@ fn filter_first(call: &Call, is_in_others: bool) -> Outcome {
     Ok(Value::set(call.element_type(), sets[0].children().iter().filter(is_kept).cloned().collect()))
 }
 
-fn product_type(args: &[Value]) -> Outcome<Type> {
+fn product_type(args: &[Value]) -> CallResult<Type> {
     if args.len() < 2 {
         return Err(CallError::new("at least two arguments are required"));
     }
@@ -60,7 +60,7 @@ fn product_type(args: &[Value]) -> Outcome<Type> {
             .ok_or_else(|| CallError::at(position, "all elements must be of the same type")),
         _ => Err(CallError::at(position, "a set or a list is required")),
     };
-    let row = Type::tuple(args.iter().enumerate().map(element).collect::<Outcome<Vec<_>>>()?);
+    let row = Type::tuple(args.iter().enumerate().map(element).collect::<CallResult<Vec<_>>>()?);
     Ok(if args.iter().any(|factor| matches!(factor.ty(), Type::Set(_))) {
         Type::set(row)
     } else {
@@ -68,7 +68,7 @@ fn product_type(args: &[Value]) -> Outcome<Type> {
     })
 }
 
-fn product(call: &Call) -> Outcome {
+fn product(call: &Call) -> CallResult {
     if !call.args.iter().all(|factor| factor.is_known() && factor.length().is_known()) {
         return Ok(unknown_product(call).with_marks(call.outer_marks()));
     }
@@ -78,7 +78,7 @@ fn product(call: &Call) -> Outcome {
     let factor =
         |(position, ty)| call.items(position).iter().map(|item| converted(position, item, ty)).collect();
     let factors: Vec<Vec<Value>> =
-        row_type.children().iter().enumerate().map(factor).collect::<Outcome<_>>()?;
+        row_type.children().iter().enumerate().map(factor).collect::<CallResult<_>>()?;
     let row = |index: usize| {
         let mut period = count;
         let pick = |factor: &Vec<Value>| {

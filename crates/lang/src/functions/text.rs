@@ -5,7 +5,7 @@ use unicode_general_category::GeneralCategory::{NonspacingMark, OtherLetter, Spa
 use unicode_general_category::get_general_category;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::function::{Call, Function, Outcome, number, param, string};
+use super::function::{Call, CallResult, Function, number, param, string};
 use super::{CallError, limits};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -100,7 +100,7 @@ fn title_case(c: char) -> char {
     }
 }
 
-fn title(call: &Call) -> Outcome {
+fn title(call: &Call) -> CallResult {
     let separates = |c: char| match c.is_ascii() {
         true => !c.is_ascii_alphanumeric() && c != '_',
         false => c.is_whitespace(),
@@ -112,14 +112,14 @@ fn title(call: &Call) -> Outcome {
         .into())
 }
 
-fn starts_with(call: &Call) -> Outcome {
+fn starts_with(call: &Call) -> CallResult {
     let prefix = call.text(1);
     let Some(promise) = call.args[0].refinement() else { return Ok(call.text(0).starts_with(prefix).into()) };
     let known = promise.prefix.as_deref().unwrap_or_default();
     Ok(if known.len() >= prefix.len() { known.starts_with(prefix).into() } else { call.unknown() })
 }
 
-fn substring(call: &Call) -> Outcome {
+fn substring(call: &Call) -> CallResult {
     let (text, offset, count) = (call.text(0), call.whole(1)?, call.whole(2)?);
     let skipped = usize::try_from(offset)
         .unwrap_or_else(|_| length(text).saturating_sub(offset.unsigned_abs() as usize));
@@ -131,21 +131,21 @@ fn substring(call: &Call) -> Outcome {
     })
 }
 
-fn indent(call: &Call) -> Outcome {
+fn indent(call: &Call) -> CallResult {
     let spaces =
         usize::try_from(call.whole(0)?).map_err(|_| CallError::at(0, "the number must not be negative"))?;
     limits::check_bytes(spaces.saturating_mul(call.text(1).matches('\n').count().max(1)))?;
     Ok(call.text(1).replace('\n', &format!("\n{}", " ".repeat(spaces))).into())
 }
 
-fn split(call: &Call) -> Outcome {
+fn split(call: &Call) -> CallResult {
     let (separator, text) = (call.text(0), call.text(1));
     let pieces = || text.split(separator).filter(|piece| !separator.is_empty() || !piece.is_empty());
     limits::check_items(pieces().count())?;
     Ok(Value::list(Type::String, pieces().map(Value::string).collect()))
 }
 
-fn join(call: &Call) -> Outcome {
+fn join(call: &Call) -> CallResult {
     let (separator, lists) = (call.text(0), &call.args[1..]);
     if lists.is_empty() {
         return Err(CallError::new("at least one list is required"));

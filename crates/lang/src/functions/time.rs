@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use terrane_value::{Type, Value};
 
 use super::CallError;
-use super::function::{Call, Function, Outcome, string};
+use super::function::{Call, CallResult, Function, string};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -120,13 +120,13 @@ fn utc(time: SystemTime) -> Value {
     Timestamp { local: EPOCH.saturating_add(elapsed), offset: 0 }.to_string().into()
 }
 
-fn timestamp(position: usize, text: &str) -> Outcome<Timestamp> {
+fn timestamp(position: usize, text: &str) -> CallResult<Timestamp> {
     Timestamp::parse(text).ok_or_else(|| {
         CallError::at(position, "not a valid RFC3339 timestamp such as 2006-01-02T15:04:05Z").quoting(text)
     })
 }
 
-fn compare(call: &Call) -> Outcome {
+fn compare(call: &Call) -> CallResult {
     // Here alone, the reference allows a decimal comma and an hour of one digit.
     let lenient = |position| {
         let text = call.text(position).replace(',', ".");
@@ -136,7 +136,7 @@ fn compare(call: &Call) -> Outcome {
     Ok(Value::int(lenient(0)?.cmp(&lenient(1)?) as i64))
 }
 
-fn add(call: &Call) -> Outcome {
+fn add(call: &Call) -> CallResult {
     let time = timestamp(0, call.text(0))?;
     let invalid =
         || CallError::at(1, "not a duration such as 1h30m, of at most 292 years").quoting(call.text(1));
@@ -178,7 +178,7 @@ fn parse_duration(text: &str) -> Option<i64> {
     }
 }
 
-fn format_date(call: &Call) -> Outcome {
+fn format_date(call: &Call) -> CallResult {
     let time = timestamp(1, call.text(1))?;
     let (mut out, mut characters) = (String::new(), call.text(0).chars().peekable());
     let mut is_quoted = false;

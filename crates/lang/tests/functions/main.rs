@@ -136,6 +136,7 @@ fn oversized_results_are_refused_even_inside_try() {
         "replace(format(\"%99999s\", \"\"), \" \", format(\"%99999s\", \"\"))",
         "join(format(\"%999999s\", \"\"), range(1000))",
         "bcrypt(\"a\", 31)",
+        r#"jsondecode("[1e999999999]")"#,
         &format!("yamldecode(\"a0: &a0 1\\n{doubling}\")"),
     ] {
         let errors = evaluate(&format!("try({expression}, 0)")).unwrap_err();

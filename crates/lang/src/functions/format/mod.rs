@@ -4,7 +4,7 @@ mod verb;
 
 use terrane_value::{Refinement, Type, Value};
 
-use super::function::{Call, Function, Outcome, any, string};
+use super::function::{Call, CallResult, Function, any, string};
 use super::{CallError, limits};
 use verb::Verb;
 
@@ -17,7 +17,7 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn format(call: &Call) -> Outcome {
+fn format(call: &Call) -> CallResult {
     let (template, args) = (call.text(0), &call.args[1..]);
     if args.iter().all(Value::is_wholly_known) {
         return render(template, args).map(Value::string);
@@ -26,7 +26,7 @@ fn format(call: &Call) -> Outcome {
     Ok(Value::refined(Type::String, Refinement { prefix, ..Refinement::not_null() }))
 }
 
-fn format_list(call: &Call) -> Outcome {
+fn format_list(call: &Call) -> CallResult {
     let (template, args) = (call.text(0), &call.args[1..]);
     let (mut rows, mut is_unknown) = (None, false);
     for (position, argument) in (1..).zip(args).filter(|(_, argument)| !argument.is_null()) {
@@ -55,10 +55,10 @@ fn format_list(call: &Call) -> Outcome {
         bytes += text.len();
         limits::check_bytes(bytes).map(|()| text.into())
     };
-    Ok(Value::list(Type::String, (0..rows.unwrap_or(1)).map(line).collect::<Outcome<_>>()?))
+    Ok(Value::list(Type::String, (0..rows.unwrap_or(1)).map(line).collect::<CallResult<_>>()?))
 }
 
-fn render(template: &str, args: &[Value]) -> Outcome<String> {
+fn render(template: &str, args: &[Value]) -> CallResult<String> {
     let (mut out, mut rest) = (String::new(), template);
     let (mut next, mut used) = (1, 0);
     while let Some((literal, after)) = rest.split_once('%') {

@@ -4,7 +4,7 @@ use dashu_int::ops::UnsignedAbs;
 use terrane_value::{Kind, Number, Type, Value};
 
 use crate::functions::encoding::to_json;
-use crate::functions::function::{Outcome, converted};
+use crate::functions::function::{CallResult, converted};
 use crate::functions::{CallError, limits, text};
 
 pub(super) struct Verb<'a> {
@@ -48,7 +48,7 @@ impl<'a> Verb<'a> {
         self.flags.contains(flag)
     }
 
-    pub fn write(&self, position: usize, value: &Value) -> Outcome<String> {
+    pub fn write(&self, position: usize, value: &Value) -> CallResult<String> {
         limits::check_bytes(self.width.max(self.precision.unwrap_or(0)))?;
         let unfit = |what: &str| CallError::at(position, format!("%{} cannot format {what}", self.letter));
         let value = match self.letter {
@@ -67,7 +67,7 @@ impl<'a> Verb<'a> {
         }
     }
 
-    fn any(&self, value: &Value) -> Outcome<String> {
+    fn any(&self, value: &Value) -> CallResult<String> {
         Ok(self.pad_text(match value.kind() {
             Kind::String(text) if !self.has('#') => text.to_string(),
             Kind::Number(number) if !self.has('#') => number.to_general(None),
@@ -75,7 +75,7 @@ impl<'a> Verb<'a> {
         }))
     }
 
-    fn string(&self, text: &str) -> Outcome<String> {
+    fn string(&self, text: &str) -> CallResult<String> {
         let text =
             self.precision.filter(|most| *most > 0).map_or(text, |most| text::split_after(text, most).0);
         Ok(self.pad_text(if self.letter == 'q' { to_json(&text.into())? } else { text.to_owned() }))

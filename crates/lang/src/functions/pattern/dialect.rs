@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 const MOST_REPEATS: u32 = 1000;
 
-type Outcome<T> = Result<T, &'static str>;
+type Parsed<T> = Result<T, &'static str>;
 
 pub(super) struct Translation {
     pub pattern: String,
@@ -15,7 +15,7 @@ pub(super) struct Translation {
     pub group_names: Vec<Option<String>>,
 }
 
-pub(super) fn translate(source: &str) -> Outcome<Translation> {
+pub(super) fn translate(source: &str) -> Parsed<Translation> {
     let mut translator = Translator {
         rest: source,
         output: Translation { pattern: String::new(), group_names: Vec::new() },
@@ -72,7 +72,7 @@ impl Translator<'_> {
         self.last = Last::Atom(1);
     }
 
-    fn item(&mut self, c: char) -> Outcome<()> {
+    fn item(&mut self, c: char) -> Parsed<()> {
         match c {
             '(' => self.open_group()?,
             ')' => {
@@ -98,7 +98,7 @@ impl Translator<'_> {
         }
     }
 
-    fn repeat(&mut self, operator: &str, count: u32) -> Outcome<()> {
+    fn repeat(&mut self, operator: &str, count: u32) -> Parsed<()> {
         let copies = match self.last {
             Last::Nothing => return Err("a repetition operator has nothing to repeat"),
             Last::Repetition => return Err("a repetition operator follows another"),
@@ -116,7 +116,7 @@ impl Translator<'_> {
     }
 
     /// A brace that does not start a well-formed count stands for itself.
-    fn brace(&mut self) -> Outcome<()> {
+    fn brace(&mut self) -> Parsed<()> {
         let end = self.rest.find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(self.rest.len());
         let (inside, after) = self.rest.split_at(end);
         let count = |digits: &str| {
@@ -142,7 +142,7 @@ impl Translator<'_> {
         }
     }
 
-    fn open_group(&mut self) -> Outcome<()> {
+    fn open_group(&mut self) -> Parsed<()> {
         let name = if self.eat("?P<") || self.eat("?<") {
             let (name, rest) = self.rest.split_once('>').ok_or("a group's name is not closed")?;
             if name.is_empty() || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_') {
@@ -161,7 +161,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn flags(&mut self) -> Outcome<()> {
+    fn flags(&mut self) -> Parsed<()> {
         const UNSUPPORTED: &str = "only the flags i, m, s and U may follow \"(?\"; there is no lookaround";
         let end = self.rest.find([':', ')']).ok_or(UNSUPPORTED)?;
         let (written, rest) = self.rest.split_at(end);
@@ -183,7 +183,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn escape_outside_class(&mut self) -> Outcome<()> {
+    fn escape_outside_class(&mut self) -> Parsed<()> {
         for (letter, assertion) in [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)"), ("B", r"(?-u:\B)")] {
             if self.eat(letter) {
                 self.emit(assertion, Last::Atom(1));
@@ -203,7 +203,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn escape(&mut self) -> Outcome<Escape> {
+    fn escape(&mut self) -> Parsed<Escape> {
         const INVALID: &str = "it holds an escape sequence that is not supported";
         let letter = self.next().ok_or("it ends with a backslash")?;
         let ascii_class = |members: &str| {
@@ -258,7 +258,7 @@ impl Translator<'_> {
         code.filter(|_| first == '0' || more > 0).and_then(char::from_u32)
     }
 
-    fn class(&mut self) -> Outcome<()> {
+    fn class(&mut self) -> Parsed<()> {
         let opening = if self.eat("^") { "[^" } else { "[" };
         self.emit(opening, Last::Nothing);
         // A bracket in first place is a member.
@@ -271,7 +271,7 @@ impl Translator<'_> {
         }
     }
 
-    fn class_item(&mut self) -> Outcome<()> {
+    fn class_item(&mut self) -> Parsed<()> {
         const NAMED: [&str; 14] = [
             "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
             "space", "upper", "word", "xdigit",
@@ -300,7 +300,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn class_member(&mut self) -> Outcome<Escape> {
+    fn class_member(&mut self) -> Parsed<Escape> {
         match self.next().ok_or("a bracket is not closed")? {
             '\\' => self.escape(),
             c => Ok(Escape::Char(c)),

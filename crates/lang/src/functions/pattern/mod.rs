@@ -9,7 +9,7 @@ use regex::{Captures, Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 use terrane_value::{Type, Value};
 
-use super::function::{Call, Function, Outcome, string};
+use super::function::{Call, CallResult, Function, string};
 use super::{CallError, limits};
 
 const MOST_CACHED: usize = 1000;
@@ -32,7 +32,7 @@ struct Pattern {
 
 impl Pattern {
     /// Compiling costs far more than matching, and every instance of a block uses the same patterns.
-    fn compile(position: usize, source: &str) -> Outcome<Arc<Pattern>> {
+    fn compile(position: usize, source: &str) -> CallResult<Arc<Pattern>> {
         static CACHE: LazyLock<Mutex<FxHashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
         if let Some(pattern) = CACHE.lock().get(source) {
             return Ok(pattern.clone());
@@ -57,7 +57,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    fn match_type(&self) -> Outcome<Type> {
+    fn match_type(&self) -> CallResult<Type> {
         let names: Vec<&str> = self.group_names.iter().flatten().map(String::as_str).collect();
         match (self.group_names.len(), names.len()) {
             (0, _) => Ok(Type::String),
@@ -82,7 +82,7 @@ impl Pattern {
     }
 
     /// Writes `template` with `$1`, `$name` and `${name}` replaced. A group that does not exist is empty.
-    fn expand(&self, template: &str, found: &Captures, out: &mut String) -> Outcome<()> {
+    fn expand(&self, template: &str, found: &Captures, out: &mut String) -> CallResult<()> {
         let mut rest = template;
         while let Some((literal, after)) = rest.split_once('$') {
             out.push_str(literal);
@@ -122,18 +122,18 @@ fn group_reference(text: &str) -> Option<(&str, &str)> {
     (!name.is_empty()).then_some((name, after))
 }
 
-fn match_type(args: &[Value]) -> Outcome<Type> {
+fn match_type(args: &[Value]) -> CallResult<Type> {
     args[0].as_str().map_or(Ok(Type::Dynamic), |source| Pattern::compile(0, source)?.match_type())
 }
 
-fn first_match(call: &Call) -> Outcome {
+fn first_match(call: &Call) -> CallResult {
     let pattern = Pattern::compile(0, call.text(0))?;
     let found = pattern.regex.captures(call.text(1));
     Ok(pattern
         .value_of(&found.ok_or_else(|| CallError::new("the pattern did not match any part of the string"))?))
 }
 
-fn all_matches(call: &Call) -> Outcome {
+fn all_matches(call: &Call) -> CallResult {
     let pattern = Pattern::compile(0, call.text(0))?;
     let mut items = Vec::new();
     for found in pattern.regex.captures_iter(call.text(1)) {
@@ -143,7 +143,7 @@ fn all_matches(call: &Call) -> Outcome {
     Ok(Value::list(call.element_type(), items))
 }
 
-fn replace(call: &Call) -> Outcome {
+fn replace(call: &Call) -> CallResult {
     let (text, search, replacement) = (call.text(0), call.text(1), call.text(2));
     let Some(source) = search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         limits::check_bytes(text.matches(search).count().saturating_mul(replacement.len()))?;

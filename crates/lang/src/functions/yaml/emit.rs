@@ -152,7 +152,7 @@ fn is_printable(c: char) -> bool {
 }
 
 /// The characters that YAML names by a letter after a backslash.
-const NAMED: [(char, char); 14] = [
+const NAMED: [(char, char); 15] = [
     ('\0', '0'),
     ('\x07', 'a'),
     ('\x08', 'b'),
@@ -165,16 +165,22 @@ const NAMED: [(char, char); 14] = [
     ('"', '"'),
     ('\\', '\\'),
     ('\u{85}', 'N'),
+    ('\u{a0}', '_'),
     ('\u{2028}', 'L'),
     ('\u{2029}', 'P'),
 ];
 
 fn escaped(text: &str) -> String {
+    // After a leading byte order mark, the reference escapes every character.
+    let escapes_all = text.starts_with('\u{feff}');
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
+        if !escapes_all && is_printable(c) && !is_break(c) && c != '"' && c != '\\' {
+            out.push(c);
+            continue;
+        }
         match (NAMED.iter().find(|(named, _)| *named == c), u32::from(c)) {
             (Some((_, letter)), _) => out.extend(['\\', *letter]),
-            _ if is_printable(c) => out.push(c),
             (None, code @ ..=0xff) => out.push_str(&format!("\\x{code:02X}")),
             (None, code @ ..=0xffff) => out.push_str(&format!("\\u{code:04X}")),
             (None, code) => out.push_str(&format!("\\U{code:08X}")),

@@ -6,10 +6,10 @@ use terrane_value::{Kind, MAX_DEPTH, Str, Type, Value};
 use super::cursor::Cursor;
 use super::resolve::{self, STANDARD_TAGS, Style};
 use super::scalar;
-use crate::functions::function::Outcome;
+use crate::functions::function::CallResult;
 use crate::functions::limits;
 
-pub fn decode(text: &str) -> Outcome {
+pub fn decode(text: &str) -> CallResult {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace(['\r', '\u{85}'], "\n");
     if let Some(at) = text.find(|c: char| c.is_control() && c != '\n' && c != '\t') {
         let mut cursor = Cursor::new(&text[..at]);
@@ -57,7 +57,7 @@ struct Place {
 type Entries = Vec<(Str, Value)>;
 
 impl<'a> Parser<'a> {
-    fn document(&mut self) -> Outcome {
+    fn document(&mut self) -> CallResult {
         self.cursor.skip_to_token(false)?;
         while self.cursor.column == 0 && self.cursor.peek() == Some('%') {
             self.directive()?;
@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn directive(&mut self) -> Outcome<()> {
+    fn directive(&mut self) -> CallResult<()> {
         let start = self.cursor;
         match self.cursor.take_line().split_whitespace().collect::<Vec<_>>()[..] {
             ["%YAML", "1.1", ..] => {}
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
         self.cursor.skip_to_token(false)
     }
 
-    fn block_node(&mut self, mut place: Place) -> Outcome {
+    fn block_node(&mut self, mut place: Place) -> CallResult {
         let mut properties = Properties::default();
         loop {
             self.cursor.skip_to_token(false)?;
@@ -118,7 +118,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn block_sequence(&mut self) -> Outcome {
+    fn block_sequence(&mut self) -> CallResult {
         let (column, mut items) = (self.cursor.column, Vec::new());
         loop {
             self.cursor.advance();
@@ -136,7 +136,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn block_mapping(&mut self) -> Outcome {
+    fn block_mapping(&mut self) -> CallResult {
         let (column, mut entries) = (self.cursor.column, Entries::new());
         let place = |is_compact| Place { indent: column + 1, is_compact, is_in_mapping: true };
         loop {
@@ -161,7 +161,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Whether the next token belongs to the block collection at `column`.
-    fn continues_at(&mut self, column: usize) -> Outcome<bool> {
+    fn continues_at(&mut self, column: usize) -> CallResult<bool> {
         self.cursor.skip_to_token(false)?;
         match self.cursor {
             cursor if cursor.at_document_end() => Ok(false),
@@ -172,7 +172,13 @@ impl<'a> Parser<'a> {
     }
 
     /// A later entry wins, even if it is merged in.
-    fn add_entry(&mut self, entries: &mut Entries, key: &Value, value: Value, start: Cursor) -> Outcome<()> {
+    fn add_entry(
+        &mut self,
+        entries: &mut Entries,
+        key: &Value,
+        value: Value,
+        start: Cursor,
+    ) -> CallResult<()> {
         let name = match key.kind() {
             Kind::String(name) if &**name == "<<" => {
                 let fields =
@@ -190,7 +196,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn inline_node(&mut self, indent: usize, in_flow: bool) -> Outcome {
+    fn inline_node(&mut self, indent: usize, in_flow: bool) -> CallResult {
         let mut properties = Properties::default();
         self.cursor.skip_to_token(true)?;
         while self.property(&mut properties)? {
@@ -199,7 +205,7 @@ impl<'a> Parser<'a> {
         self.inline_content(properties, indent, in_flow)
     }
 
-    fn inline_content(&mut self, properties: Properties<'a>, indent: usize, in_flow: bool) -> Outcome {
+    fn inline_content(&mut self, properties: Properties<'a>, indent: usize, in_flow: bool) -> CallResult {
         let has_properties = properties.anchor.is_some() || properties.tag.is_some();
         match self.cursor.peek() {
             Some('[') => self.collection(properties, "seq", |parser| parser.flow_sequence(indent)),
@@ -218,7 +224,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn flow_sequence(&mut self, indent: usize) -> Outcome {
+    fn flow_sequence(&mut self, indent: usize) -> CallResult {
         let mut items = Vec::new();
         self.flow_entries(']', indent, |parser, key, value, start| {
             let Some(value) = value else {
@@ -233,7 +239,7 @@ impl<'a> Parser<'a> {
         Ok(Value::tuple(items))
     }
 
-    fn flow_mapping(&mut self, indent: usize) -> Outcome {
+    fn flow_mapping(&mut self, indent: usize) -> CallResult {
         let mut entries = Entries::new();
         self.flow_entries('}', indent, |parser, key, value, start| {
             parser.add_entry(&mut entries, &key, value.unwrap_or(Value::null(Type::Dynamic)), start)
@@ -246,8 +252,8 @@ impl<'a> Parser<'a> {
         &mut self,
         closer: char,
         indent: usize,
-        mut take: impl FnMut(&mut Self, Value, Option<Value>, Cursor) -> Outcome<()>,
-    ) -> Outcome<()> {
+        mut take: impl FnMut(&mut Self, Value, Option<Value>, Cursor) -> CallResult<()>,
+    ) -> CallResult<()> {
         self.cursor.advance();
         while !self.eat_in_flow(closer)? {
             let start = self.cursor;
@@ -269,13 +275,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn eat_in_flow(&mut self, wanted: char) -> Outcome<bool> {
+    fn eat_in_flow(&mut self, wanted: char) -> CallResult<bool> {
         self.cursor.skip_to_token(true)?;
         Ok(self.cursor.eat(wanted))
     }
 
     /// Reads an anchor or a tag, if one is next.
-    fn property(&mut self, properties: &mut Properties<'a>) -> Outcome<bool> {
+    fn property(&mut self, properties: &mut Properties<'a>) -> CallResult<bool> {
         match self.cursor.peek() {
             Some('&') if properties.anchor.is_none() => properties.anchor = Some(self.anchor_name()?),
             Some('!') if properties.tag.is_none() => {
@@ -290,7 +296,7 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    fn anchor_name(&mut self) -> Outcome<&'a str> {
+    fn anchor_name(&mut self) -> CallResult<&'a str> {
         self.cursor.advance();
         let name = self.cursor.take_while(is_anchor_character);
         match !name.is_empty() && self.cursor.peek().is_none_or(|c| " \t\n?:,]}%@`".contains(c)) {
@@ -301,7 +307,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn alias(&mut self) -> Outcome {
+    fn alias(&mut self) -> CallResult {
         let start = self.cursor;
         let name = self.anchor_name()?;
         match self.anchors.get(name) {
@@ -312,7 +318,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn scalar(&mut self, properties: Properties<'a>, text: &str, style: Style) -> Outcome {
+    fn scalar(&mut self, properties: Properties<'a>, text: &str, style: Style) -> CallResult {
         let tag = properties.tag.as_deref();
         let value = resolve::scalar(text, style, tag)
             .map_err(|why| self.cursor.error(why).quoting(tag.unwrap_or(text)))?;
@@ -324,8 +330,8 @@ impl<'a> Parser<'a> {
         &mut self,
         properties: Properties<'a>,
         kind: &str,
-        read: impl FnOnce(&mut Self) -> Outcome,
-    ) -> Outcome {
+        read: impl FnOnce(&mut Self) -> CallResult,
+    ) -> CallResult {
         if let Some(tag) = properties.tag.filter(|tag| tag.strip_prefix(STANDARD_TAGS) != Some(kind)) {
             return Err(self.cursor.error("a tag is not supported").quoting(&tag));
         }
