@@ -1,8 +1,21 @@
 //! Addresses: one type for each kind of thing that a configuration, a plan or a state can name.
 //!
-//! A *configuration* address names a block ([`ModulePath`], [`ConfigResource`]). An *absolute* address
-//! names what the block became once `count` and `for_each` were expanded ([`ModuleInstance`],
-//! [`AbsResource`], [`AbsResourceInstance`]). A [`Reference`] is relative to the module it is written in.
+//! With `count` and `for_each`, one block stands for many objects, and one module call for many copies of its
+//! module. Mixing up the block and its instances destroys the wrong thing, so each has a type of its own:
+//!
+//! | text | type | names |
+//! | --- | --- | --- |
+//! | `aws_vpc.a` | [`Resource`] | A block, within some module. |
+//! | `module.m` | [`ModulePath`] | A module as it is called, before expansion. |
+//! | `module.m.aws_vpc.a` | [`ConfigResource`] | A block in the whole configuration: a node of the graph. |
+//! | `module.m["x"]` | [`ModuleInstance`] | One copy of that module. |
+//! | `module.m["x"].aws_vpc.a` | [`AbsResource`] | The block in that copy, with all its instances. |
+//! | `module.m["x"].aws_vpc.a[0]` | [`AbsResourceInstance`] | One instance: what a plan changes and a state stores. |
+//!
+//! A [`Provider`] is a package (`hashicorp/aws`), a [`LocalProviderConfig`] is what a module calls one configuration
+//! of it (`aws.west`), and an [`AbsProviderConfig`] is that configuration as a state records it. What users write to
+//! point at things is looser, and has its own types too: a [`Reference`] in an expression, which is relative to its
+//! module, a [`Target`] on the command line, and a [`MoveEndpoint`] in a `moved` block.
 //!
 //! Addresses are map keys for very many instances, so cloning one never allocates, and a module address
 //! remembers its hash. They sort in the order in which plans and `state list` show them. Each has one

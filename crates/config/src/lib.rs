@@ -1,15 +1,24 @@
 //! Configuration: files read into modules, modules linked into a tree.
 //!
-//! A [`Module`] is a pure function of one folder's files: its blocks are decoded, overrides are merged
-//! in, and every fault that needs no provider schema is reported. Arguments stay expressions, and the
-//! parts that a provider defines stay bodies. A folder is read once, however often it is called.
+//! ```text
+//! files of a folder --decode--> Module --one for each call of it--> Config --> its children
+//! ```
 //!
-//! A [`Config`] is one call of a module, with its children. It adds what depends on the caller: the few
-//! arguments that are evaluated *early*, before any state or provider exists (module sources and
-//! versions, `for_each` of providers, the backend and encryption), from variables and locals alone.
+//! A [`Module`] is a pure function of one folder's files: its blocks are decoded, overrides are merged in, and every
+//! fault that needs no provider schema is reported. Nothing is evaluated. `count = var.n` stays an expression, and
+//! the arguments that a provider defines stay a body, which the engine decodes once it has the schema. A folder is
+//! read once, however often it is called.
 //!
-//! A [`Loader`] builds the tree. It reads through [`Files`], so that a saved plan can stand in for the
-//! disk, and asks a [`ModuleLocator`] where each child is, so that it knows nothing about installing.
+//! A [`Config`] is one `module` block's call of a module, with its children; the root is the call that the user
+//! makes. It is not an instance: `count` on a module is expanded much later, by the engine. It adds what depends on
+//! the caller.
+//!
+//! A few arguments are needed before any state or provider exists, because they say where those are: module sources
+//! and versions, `for_each` of providers, the backend and encryption. They are evaluated *early*, in an
+//! [`EarlyScope`], from variables and locals alone.
+//!
+//! A [`Loader`] builds the tree. It reads through [`Files`], so that the [`Snapshot`] in a saved plan can stand in
+//! for the disk, and asks a [`ModuleLocator`] where each child is, so that it knows nothing about installing.
 //!
 //! Internal to terrane: this crate offers no public API.
 

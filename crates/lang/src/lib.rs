@@ -1,11 +1,24 @@
-//! The evaluator, body decoding and the function library.
+//! The evaluator, body decoding and the function library: from syntax to values.
 //!
-//! An [`Evaluator`] turns expressions into values, and bodies into objects of a schema. It asks a [`Scope`]
-//! what each name holds, so it knows nothing about resources or providers. Unknowns spread only as far as
-//! they must, marks follow the values they sit on, and no error shows a marked value.
+//! An [`Evaluator`] turns an expression into a value, and a body, with its `dynamic` blocks, into an object of a
+//! provider's schema. It knows nothing about resources or variables. For `upper(var.server.name)` it asks a [`Scope`]
+//! about the reference, gets the value of `var.server`, applies `.name` itself, and calls one of the [`functions`].
+//! Loading, validating, planning and applying differ only in the scope that they give it, and in the
+//! [`FunctionContext`], which holds what functions may know of the world: the folder, the clock and randomness.
 //!
-//! A subexpression is evaluated once for as long as what it reads stays the same: across the turns of a
-//! loop, and with a [`Memo`] across the instances of a block. Evaluation recurses, so it needs a large stack.
+//! Three rules hold for every operator and function:
+//!
+//! - An unknown operand gives an unknown result, and no error, since the apply evaluates it again. Unknowns spread
+//!   only as far as they must: `[unknown, 1]` has a known length, and `count` can use it.
+//! - A result carries the marks of what it was made from, so a secret stays one through any expression.
+//! - No error shows a marked value.
+//!
+//! A subexpression is evaluated once for as long as what it reads stays the same: across the turns of a loop, and
+//! with a [`Memo`] across the instances of a block. Otherwise a `lookup` in a merged map would merge it again for each
+//! instance. Evaluation recurses, so it needs a large stack.
+//!
+//! Results must equal the reference's to the byte, because a different string in an argument replaces a server.
+//! The tables in `tests/functions` hold its answers.
 //!
 //! Internal to terrane: this crate offers no public API.
 

@@ -135,7 +135,7 @@ impl Variables {
         const SUMMARY: &str = "Value for undeclared variable";
         let undeclared = self.given.iter().filter(|(name, _)| !module.variables.contains_key(*name));
         let report = |(name, given): (&Str, &Given)| {
-            let detail = format!("The root module does not declare a variable named {name:?}.");
+            let detail = format!("No variable named {name:?} is declared in the root module.");
             let diagnostic = match &given.raw {
                 // No span: the snippet would show the value, which may be a secret under a mistyped name.
                 Raw::Parsed(input) => {

@@ -160,6 +160,10 @@ pub enum IndexKey {
     Null,
 }
 
+/// The same for all clones of an expression, and unique among the expressions that are alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ExprId(usize);
+
 impl Expr {
     pub fn new(kind: ExprKind, span: Span) -> Expr {
         let mut deepest = 0;
@@ -167,9 +171,8 @@ impl Expr {
         Expr(Arc::new(Node { kind, span, depth: deepest.saturating_add(1) }))
     }
 
-    /// The same for all clones, and unique among the expressions that are alive.
-    pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.0) as usize
+    pub fn id(&self) -> ExprId {
+        ExprId(Arc::as_ptr(&self.0) as usize)
     }
 
     pub(crate) fn depth(&self) -> usize {

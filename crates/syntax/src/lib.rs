@@ -1,12 +1,25 @@
 //! HCL: the native and JSON parsers, and the formatter.
 //!
-//! A file parses to a [`Body`]. What a body holds depends on who asks: JSON cannot tell a block from an
-//! attribute, so callers pass a [`BodySchema`] and get [`Content`] back, the same way for both syntaxes and
-//! for bodies merged by an override file. Attributes hold an [`Expr`], one shared immutable tree for both
-//! syntaxes. Numbers stay text, because nothing here knows what values mean.
+//! A file parses to a [`Body`], which holds attributes and blocks, and each block holds another body:
 //!
-//! Parsing never stops at the first error: a faulty item is reported and skipped. No tree is deeper than
-//! [`MAX_DEPTH`], so code that walks one may recurse on a thread with a large stack.
+//! ```text
+//! resource "aws_vpc" "main" {      a Block, with a type and two labels
+//!   cidr_block = var.range         an Attribute, whose Expr is a Traversal: a name and its steps
+//! }
+//! ```
+//!
+//! The same can be written in JSON, where nothing tells a block from an attribute that holds an object. So what a
+//! body holds depends on who asks: callers pass a [`BodySchema`] and get [`Content`] back, with errors for what is
+//! missing or unexpected. That works alike for both syntaxes, and for bodies merged by an override file. It also
+//! lets a body be read in two goes: `count` when the file is loaded, and the rest once a provider's schema is known.
+//!
+//! An [`Expr`] is one shared, immutable tree for both syntaxes, and every node has its span. Nothing is evaluated
+//! here, and numbers stay text. What can be told without evaluating, such as which names an expression uses
+//! ([`Expr::free_traversals`]), is what the dependency graph is built from.
+//!
+//! The native parser never stops at the first error: a faulty item is reported and skipped. No tree is deeper than
+//! [`MAX_DEPTH`], so code that walks one may recurse on a thread with a large stack. The formatter works on tokens
+//! and not on the tree, which has no comments.
 //!
 //! Internal to terrane: this crate offers no public API.
 
@@ -28,7 +41,8 @@ use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
 pub use body::{Attribute, AttributeSchema, Block, BlockSchema, Body, BodySchema, Content, Label};
 pub use encoding::{decode_source, restore_stray_bytes};
 pub use expr::{
-    BinaryOp, Call, Expr, ExprKind, ForExpr, IndexKey, Node, ObjectItem, Step, StepKind, Traversal, UnaryOp,
+    BinaryOp, Call, Expr, ExprId, ExprKind, ForExpr, IndexKey, Node, ObjectItem, Step, StepKind, Traversal,
+    UnaryOp,
 };
 pub use format::format;
 pub use json::JsonString;

@@ -1,13 +1,27 @@
-//! Types, values, conversion, schemas and their wire forms.
+//! Types, values, conversion, schemas and their wire forms: the data that the language and providers exchange.
 //!
-//! A [`Value`] is immutable and shared, so cloning one costs a reference count. It is null, unknown
-//! (with a [`Refinement`] that says what is known about it anyway) or known, always has a [`Type`], and
-//! may carry [`Marks`]. A collection remembers its type, its depth, and whether it holds unknowns or
-//! marks, so asking never walks it, and every rewrite returns untouched parts as they are.
+//! A plan is made before the objects in it exist, so a [`Value`] is more than JSON. It always has a [`Type`], and
+//! its [`Kind`] is one of three things:
 //!
-//! [`convert`] and [`unify`] hold the language's typing rules. A [`schema::Block`] describes the objects
-//! that providers exchange, in the [`msgpack`] form on the wire and the [`json`] form in state.
-//! Nothing here knows HCL.
+//! | | example | meaning |
+//! | --- | --- | --- |
+//! | known | `"web"`, `[1, 2]` | Ordinary data. Its elements can still be null or unknown. |
+//! | null | an argument that is left out | No value, though of a type. |
+//! | unknown | the id of a server that is yet to be made | Decided by the apply. A [`Refinement`] says what is certain anyway, such as "not null". |
+//!
+//! Any value may also carry [`Marks`], such as "sensitive". They travel with it through expressions, but no provider
+//! or state file knows them, so at those borders they are taken off as a list of [`Path`]s and put back afterwards.
+//!
+//! Lists, sets and maps have one element type. Tuples and objects, which are what `[...]` and `{...}` make, have one
+//! for each element. [`convert`] turns a value into the type that its user wants, and [`unify`] finds a type that
+//! several can take, as the two results of a conditional must. A [`Number`] is not limited to 64 bits.
+//!
+//! Values are immutable and shared, so cloning one costs a reference count. A collection remembers its type, its
+//! depth, and whether it holds unknowns or marks, so asking never walks it, and every rewrite returns untouched
+//! parts as they are. This is what keeps the cost of a plan linear.
+//!
+//! A [`schema::Block`] is a provider's description of one kind of object. Such objects travel as [`msgpack`], which
+//! can say "unknown", and are stored as [`json`], which cannot. Nothing here knows HCL.
 //!
 //! Internal to terrane: this crate offers no public API.
 

@@ -37,7 +37,7 @@ fn moved(block: &Block, schema: &BodySchema, diags: &mut Diagnostics) -> Option<
         }
         [None, Some(_)] | [Some(_), None] => (
             "Invalid \"moved\" addresses",
-            "The \"from\" and \"to\" addresses must either both refer to resources or both refer to modules.",
+            "A resource can move only to a resource, and a module only to a module, but \"from\" and \"to\" differ in kind.",
         ),
         _ => return Some(Moved { from, to, span: block.span }),
     };

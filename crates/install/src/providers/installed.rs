@@ -49,7 +49,7 @@ impl InstalledProviders {
         let (mut faults, mut hint) = (String::new(), RUN_INIT);
         for (provider, constraints) in requirements.iter().filter(|(it, _)| self.config.is_installable(it)) {
             let fault = match self.lock_file.get(provider) {
-                None => "required by this configuration but no version is selected".to_owned(),
+                None => "the configuration needs it, but no version is selected".to_owned(),
                 Some((_, lock)) if constraints.is_empty() || constraints.allows(&lock.version) => continue,
                 Some((_, lock)) => {
                     hint = "Run \"terrane init -upgrade\".";
@@ -99,7 +99,7 @@ impl InstalledProviders {
         let checksum = checksum::of_folder(&dir, self.config.cache_dir.as_deref())
             .map_err(|error| unusable(&format!("cannot be read: {error}")).hint(RUN_INIT))?;
         if !lock.accepts(&checksum) {
-            let why = format!("in {} does not match any of the checksums in the lock file", dir.display());
+            let why = format!("in {} does not match the lock file's checksums", dir.display());
             return Err(unusable(&why).hint(RUN_INIT));
         }
         let (version, checksum) = (Some(package.version), Some(checksum));

@@ -6,7 +6,7 @@ use terrane_syntax::{Block, Expr};
 use terrane_value::{Str, Type, Value, schema};
 
 use super::layout::Dynamic;
-use super::{Blocks, Origin};
+use super::{Blocks, Inherited};
 use crate::eval::{Run, entries, is_iterable};
 
 static ITERATOR_NAMES: LazyLock<[Str; 2]> = LazyLock::new(|| [Arc::from("key"), Arc::from("value")]);
@@ -17,7 +17,7 @@ impl Run<'_> {
         block: &Block,
         schema: &schema::Block,
         is_labelled: bool,
-        parent: Origin,
+        parent: Inherited,
         blocks: &mut Blocks,
     ) {
         let dynamic = self.reporting(|diags| Dynamic::read(block, is_labelled, diags));
@@ -26,21 +26,21 @@ impl Run<'_> {
             blocks.is_unknown = true;
             return;
         };
-        let origin =
-            Origin { marks: collection.marks(), is_unknown: parent.is_unknown || !collection.is_known() };
+        let inherited =
+            Inherited { marks: collection.marks(), is_unknown: parent.is_unknown || !collection.is_known() };
         let stand_in = (!collection.is_known()).then(|| (Value::dynamic(), Value::dynamic()));
-        blocks.is_unknown |= origin.is_unknown;
+        blocks.is_unknown |= inherited.is_unknown;
         self.with_frame((None, Some(&dynamic.iterator)), &collection, |run| {
             for (key, value) in entries(&collection).chain(stand_in) {
                 let iterator = Value::object(ITERATOR_NAMES.clone().into_iter().zip([key, value]));
                 if !run.bind(Value::null(Type::Dynamic), iterator, block.span) {
                     return;
                 }
-                match dynamic.label.as_ref().filter(|_| !origin.is_unknown).map(|label| run.label(label)) {
+                match dynamic.label.as_ref().filter(|_| !inherited.is_unknown).map(|label| run.label(label)) {
                     Some(None) => continue,
                     key => blocks.keys.extend(key.flatten()),
                 }
-                blocks.values.push(run.decode_body(&dynamic.content, schema, origin));
+                blocks.values.push(run.decode_body(&dynamic.content, schema, inherited));
                 blocks.spans.push((block.span, dynamic.content.opening()));
             }
         });

@@ -14,7 +14,7 @@ use crate::eval::Run;
 
 /// What the `dynamic` block that generated a body says about everything directly in it.
 #[derive(Clone, Copy, Default)]
-struct Origin {
+struct Inherited {
     /// As in the reference, they go on the body's own arguments, and not on the blocks within it.
     marks: Marks,
     /// The body stands for any number of blocks, so it is checked but not evaluated.
@@ -35,12 +35,12 @@ struct Blocks {
 
 impl Run<'_> {
     pub fn decode(&mut self, body: &Body, schema: &schema::Block) -> Value {
-        self.decode_body(body, schema, Origin::default())
+        self.decode_body(body, schema, Inherited::default())
     }
 
-    fn decode_body(&mut self, body: &Body, schema: &schema::Block, origin: Origin) -> Value {
+    fn decode_body(&mut self, body: &Body, schema: &schema::Block, inherited: Inherited) -> Value {
         let content = self.reporting(|diags| layout::read(body, schema, diags));
-        let mut written = self.written_members(&content, body, schema, origin);
+        let mut written = self.written_members(&content, body, schema, inherited);
         let Type::Object(ty) = schema.implied_type() else { return Value::dynamic() };
         let mut attributes = schema.attributes.iter().peekable();
         let members = ty.names().iter().map(|name| {
@@ -68,12 +68,12 @@ impl Run<'_> {
         content: &'c Content,
         body: &Body,
         schema: &schema::Block,
-        origin: Origin,
+        inherited: Inherited,
     ) -> BTreeMap<&'c str, Value> {
         let mut members = BTreeMap::new();
         for written in &content.attributes {
             if let Some(attribute) = schema.attributes.get(&written.name) {
-                members.insert(&*written.name, self.decode_attribute(written, attribute, origin));
+                members.insert(&*written.name, self.decode_attribute(written, attribute, inherited));
             }
         }
         let mut by_type = BTreeMap::<&str, Vec<&Block>>::new();
@@ -83,35 +83,40 @@ impl Run<'_> {
         for (name, written) in by_type {
             if let Some(nested) = schema.block_types.get(name) {
                 let blocks =
-                    self.decode_blocks(&written, &nested.block, nested.nesting == Nesting::Map, origin);
+                    self.decode_blocks(&written, &nested.block, nested.nesting == Nesting::Map, inherited);
                 members.insert(name, self.assemble(name, blocks, nested, body));
             } else if let Some(attribute) = schema.attributes.get(name) {
-                members.insert(name, self.attribute_from_blocks(&written, attribute, origin));
+                members.insert(name, self.attribute_from_blocks(&written, attribute, inherited));
             }
         }
         members
     }
 
-    fn decode_attribute(&mut self, written: &Attribute, schema: &schema::Attribute, origin: Origin) -> Value {
+    fn decode_attribute(
+        &mut self,
+        written: &Attribute,
+        schema: &schema::Attribute,
+        inherited: Inherited,
+    ) -> Value {
         let unknown = || Value::unknown(schema.ty.clone());
-        if origin.is_unknown {
-            return unknown().with_marks(origin.marks);
+        if inherited.is_unknown {
+            return unknown().with_marks(inherited.marks);
         }
         let value = self.eval_argument(&written.expr);
         let lead = format_args!("Inappropriate value for attribute {:?}", written.name);
         let complaint = ("Incorrect attribute value type", &lead as _);
         let converted = self.convert(value, &schema.config_type(), &written.expr, complaint);
-        converted.unwrap_or_else(unknown).with_marks(origin.marks)
+        converted.unwrap_or_else(unknown).with_marks(inherited.marks)
     }
 
     fn attribute_from_blocks(
         &mut self,
         written: &[&Block],
         attribute: &schema::Attribute,
-        origin: Origin,
+        inherited: Inherited,
     ) -> Value {
         let schema = layout::element_schema(attribute);
-        let Blocks { values, .. } = self.decode_blocks(written, &schema, false, origin);
+        let Blocks { values, .. } = self.decode_blocks(written, &schema, false, inherited);
         let element = schema.implied_type().clone();
         match attribute.ty {
             // Blocks that come to nothing leave the attribute unset, which is not the same as empty.
@@ -127,17 +132,17 @@ impl Run<'_> {
         written: &[&Block],
         schema: &schema::Block,
         is_labelled: bool,
-        origin: Origin,
+        inherited: Inherited,
     ) -> Blocks {
-        let mut blocks = Blocks { is_unknown: origin.is_unknown, ..Blocks::default() };
+        let mut blocks = Blocks { is_unknown: inherited.is_unknown, ..Blocks::default() };
         for block in written {
             if layout::is_dynamic(block) {
-                self.expand(block, schema, is_labelled, origin, &mut blocks);
+                self.expand(block, schema, is_labelled, inherited, &mut blocks);
             } else {
                 blocks.values.push(self.decode_body(
                     &block.body,
                     schema,
-                    Origin { marks: Marks::NONE, ..origin },
+                    Inherited { marks: Marks::NONE, ..inherited },
                 ));
                 blocks.keys.extend(block.labels.first().map(|label| label.text.clone()));
                 blocks.spans.push((block.span, block.body.opening()));

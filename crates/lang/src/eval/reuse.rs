@@ -5,7 +5,7 @@
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use terrane_syntax::{Expr, ExprKind};
+use terrane_syntax::{Expr, ExprId, ExprKind};
 use terrane_value::Value;
 
 use super::Run;
@@ -14,7 +14,7 @@ use super::Run;
 #[derive(Debug, Default)]
 pub struct Memo {
     /// Holding each expression keeps its id from being used again.
-    results: RwLock<FxHashMap<usize, (Expr, Value)>>,
+    results: RwLock<FxHashMap<ExprId, (Expr, Value)>>,
 }
 
 /// What has been read that can change.
@@ -67,8 +67,8 @@ fn frame_bit(level: usize) -> u64 {
     if level < 64 { 1 << level } else { 0 }
 }
 
-/// Results that later turns of a loop may use, by the expression's id.
-pub(super) type Reused = FxHashMap<usize, Entry>;
+/// Results that later turns of a loop may use.
+pub(super) type Reused = FxHashMap<ExprId, Entry>;
 
 pub(super) struct Entry {
     value: Value,

@@ -185,7 +185,7 @@ impl Body {
         for missing in
             schema.attributes().iter().filter(|a| a.required && content.attribute(&a.name).is_none())
         {
-            let detail = format!("The argument {:?} is required, but no definition was found.", missing.name);
+            let detail = format!("The argument {:?} is required, and is not set here.", missing.name);
             diags.push(
                 Diagnostic::error("Missing required argument", detail)
                     .of_kind(terrane_diag::Kind::Missing)

@@ -54,7 +54,7 @@ pub fn lock(args: LockArgs, cli: &Cli) -> Exit {
     let (root, platforms) = (cli.root(&args.variables)?, args.platforms.or_current());
     let line = match root.lock_providers(&args.providers, mirror, &platforms, &Downloads::new(&cli.ui))? {
         true => "\nSuccess! terrane has updated the lock file.",
-        false => "\nSuccess! terrane has validated the lock file and found no need for changes.",
+        false => "\nSuccess! The lock file was checked, and needs no changes.",
     };
     cli.ui.say_in(Paint::Success, line);
     Ok(SUCCESS)
