@@ -45,4 +45,4 @@ pub use locate::{LocatedModule, ModuleLocator, ModuleRequest};
 pub use model::*;
 pub use source::{ModuleSource, RegistrySource, clean_path};
 pub use variables::{Assignment, parse_variable_file};
-pub use version::{Constraints, LANGUAGE_VERSION, Version, parse_version};
+pub use version::{Constraints, LANGUAGE_VERSION, Version, Versioned, parse_version};

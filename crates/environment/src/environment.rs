@@ -64,6 +64,20 @@ impl Environment {
         self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 
+    /// Replaces `$NAME` and `${NAME}` in a setting.
+    pub fn expand(&self, text: &str) -> String {
+        let mut pieces = text.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let end = piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len());
+            let braced = piece.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+            let (name, rest) = braced.unwrap_or(piece.split_at(end));
+            expanded
+                .extend([if name.is_empty() { "$" } else { self.variable(name).unwrap_or_default() }, rest]);
+        }
+        expanded
+    }
+
     pub fn home(&self) -> Option<&Path> {
         self.home.as_deref()
     }

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use fs_err as fs;
+use terrane_environment::Environment;
 
 use crate::error::{Error, Result, bail};
 use crate::platform::{set_mode, symlink};
@@ -44,7 +45,7 @@ impl Format {
 }
 
 /// Unpacks into a new folder.
-pub(crate) fn unpack(archive: &Path, format: Format, dir: &Path) -> Result<()> {
+pub(crate) fn unpack(environment: &Environment, archive: &Path, format: Format, dir: &Path) -> Result<()> {
     let file = fs::File::open(archive)?;
     fs::create_dir_all(dir)?;
     let mut folder = Folder { root: dir, bytes: 0, entries: 0 };
@@ -52,7 +53,7 @@ pub(crate) fn unpack(archive: &Path, format: Format, dir: &Path) -> Result<()> {
         Format::Zip => folder.unzip(file),
         Format::Tar => folder.untar(BufReader::new(file)),
         Format::TarGzip => folder.untar(flate2::read::MultiGzDecoder::new(file)),
-        Format::TarThrough(program) => folder.untar_through(program, file),
+        Format::TarThrough(program) => folder.untar_through(environment, program, file),
     }
     .map_err(|error| error.within("cannot unpack the archive"))
 }
@@ -114,8 +115,9 @@ impl Folder<'_> {
         }
     }
 
-    fn untar_through(&mut self, program: &str, file: fs::File) -> Result<()> {
-        let child = Command::new(program)
+    fn untar_through(&mut self, environment: &Environment, program: &str, file: fs::File) -> Result<()> {
+        let child = environment
+            .command(program)
             .arg("-dc")
             .stdin(file.into_file())
             .stdout(Stdio::piped())
@@ -177,7 +179,8 @@ mod tests {
             builder.append(&header, io::empty()).unwrap();
         }
         fs::write(dir.path().join("a.tar"), builder.into_inner().unwrap()).unwrap();
-        let outcome = unpack(&dir.path().join("a.tar"), Format::Tar, &dir.path().join("out"));
+        let outcome =
+            unpack(&Environment::default(), &dir.path().join("a.tar"), Format::Tar, &dir.path().join("out"));
         (dir, outcome)
     }
 

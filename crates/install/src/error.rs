@@ -7,19 +7,15 @@ use std::fmt::Display;
 #[error("{message}")]
 pub struct Error {
     message: String,
-    /// Another attempt may succeed.
-    pub(crate) is_transient: bool,
+    /// A file could not be read or written, so another place may do.
+    pub(crate) is_of_disk: bool,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(message: impl Display) -> Error {
-        Error { message: message.to_string(), is_transient: false }
-    }
-
-    pub(crate) fn transient_if(self, is_transient: bool) -> Error {
-        Error { is_transient, ..self }
+        Error { message: message.to_string(), is_of_disk: false }
     }
 
     /// Says what was being done.
@@ -30,7 +26,14 @@ impl Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Error {
-        Error::new(error)
+        Error { is_of_disk: true, ..Error::new(error) }
+    }
+}
+
+impl From<terrane_http::Error> for Error {
+    fn from(error: terrane_http::Error) -> Error {
+        let is_of_disk = matches!(error, terrane_http::Error::Disk(_));
+        Error { is_of_disk, ..Error::new(error.to_string().trim_end_matches('.')) }
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub(crate) use fs_err::os::unix::fs::symlink;
+use terrane_environment::Environment;
 
 /// An operating system and an architecture, in Go's spelling: `linux_amd64`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -50,34 +51,34 @@ impl fmt::Display for Platform {
     }
 }
 
-/// A variable of the environment, unless it is empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+pub(crate) fn in_home(environment: &Environment, path: &str) -> Option<PathBuf> {
+    Some(environment.home()?.join(path))
 }
 
-pub(crate) fn in_home(path: &str) -> Option<PathBuf> {
-    Some(env::home_dir()?.join(path))
+/// The file or folder that a variable names.
+pub(crate) fn path_in(environment: &Environment, variable: &str) -> Option<PathBuf> {
+    environment.raw_variable(variable).filter(|path| !path.is_empty()).map(|path| environment.resolve(path))
 }
 
-/// Where terrane keeps what it can rebuild: checksums, schemas and downloaded providers.
-pub fn user_cache_dir() -> Option<PathBuf> {
-    let usual = || in_home(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" });
-    let shared = || Some(variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(usual)?.join("terrane"));
-    variable("TERRANE_CACHE_DIR").map(PathBuf::from).or_else(shared)
+pub(crate) fn user_cache_dir(environment: &Environment) -> Option<PathBuf> {
+    let usual = || in_home(environment, if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" });
+    let shared = || Some(path_in(environment, "XDG_CACHE_HOME").or_else(usual)?.join("terrane"));
+    path_in(environment, "TERRANE_CACHE_DIR").or_else(shared)
 }
 
 /// The folders that serve as filesystem mirrors when the CLI configuration names no method.
-pub(crate) fn implied_mirrors() -> Vec<PathBuf> {
+pub(crate) fn implied_mirrors(environment: &Environment) -> Vec<PathBuf> {
+    let in_home = |path| in_home(environment, path);
     let mut data_dirs: Vec<PathBuf> = Vec::new();
-    let mut mirrors = vec![PathBuf::from("terraform.d/plugins")];
+    let mut mirrors = vec![environment.resolve("terraform.d/plugins")];
     mirrors.extend(in_home(".terraform.d/plugins"));
     if cfg!(target_os = "macos") {
         mirrors.extend(in_home("Library/Application Support/io.terraform/plugins"));
         mirrors.push("/Library/Application Support/io.terraform/plugins".into());
     } else {
-        data_dirs.extend(variable("XDG_DATA_HOME").map(PathBuf::from).or_else(|| in_home(".local/share")));
-        let system = variable("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
-        data_dirs.extend(env::split_paths(&system));
+        data_dirs.extend(path_in(environment, "XDG_DATA_HOME").or_else(|| in_home(".local/share")));
+        let system = environment.variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
+        data_dirs.extend(env::split_paths(system).map(|dir| environment.resolve(dir)));
     }
     mirrors.extend(
         data_dirs.iter().flat_map(|dir| [dir.join("opentofu/plugins"), dir.join("terraform/plugins")]),
@@ -96,6 +97,10 @@ pub(crate) fn settles_at(file: &Metadata) -> SystemTime {
     let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
     let tick = if file.ctime_nsec() == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
     SystemTime::UNIX_EPOCH + changed + tick
+}
+
+pub(crate) fn is_runnable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0)
 }
 
 pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {

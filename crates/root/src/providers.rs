@@ -41,7 +41,7 @@ impl Root {
     }
 
     fn installed_providers(&self) -> Result<Arc<InstalledProviders>, Diagnostics> {
-        InstalledProviders::open(self.environment(), &self.data_dir, self.cli_config()?).map(Arc::new)
+        InstalledProviders::open(&self.data_dir, self.cli_config()?).map(Arc::new)
     }
 
     fn factories(

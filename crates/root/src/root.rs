@@ -119,7 +119,7 @@ impl Root {
 
     pub fn cli_config(&self) -> Result<&CliConfig, Diagnostics> {
         once(&self.cli_config, || {
-            let (config, diags) = CliConfig::load();
+            let (config, diags) = CliConfig::load(self.environment(), &self.cwd);
             self.host.check(diags).map(|()| config)
         })
     }

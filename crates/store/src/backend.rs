@@ -23,6 +23,11 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// For a state that is missing: a warning if the name that the first release made of the same settings holds one.
+    fn misplaced_state(&self, _workspace: &str) -> Option<Diagnostic> {
+        None
+    }
+
     /// Creates nothing. An absent or empty object is `None`.
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>>;
 

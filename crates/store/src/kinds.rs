@@ -21,7 +21,7 @@ pub fn backend_schema(kind: &str) -> Result<&'static Block, Diagnostic> {
     }
 }
 
-/// Contacts nothing. `settings` fit the schema, and `flags` matter only to the local backend.
+/// Contacts nothing. `settings` fit the schema, and of `flags` a remote backend takes only the environment.
 pub fn open_backend(kind: &str, settings: &Value, flags: LocalPaths) -> Result<Arc<dyn Backend>, Diagnostic> {
     let path =
         |name| settings.get(name).and_then(Value::as_str).filter(|it| !it.is_empty()).map(PathBuf::from);
@@ -31,7 +31,7 @@ pub fn open_backend(kind: &str, settings: &Value, flags: LocalPaths) -> Result<A
             workspace_dir: path("workspace_dir"),
             ..flags
         }))),
-        _ => remote(kind)?.open(settings),
+        _ => remote(kind)?.open(&flags.environment, settings),
     }
 }
 

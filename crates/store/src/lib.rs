@@ -38,7 +38,6 @@ pub use encryption::{Encryption, KeyProvider, Method};
 pub use journal::check_journal;
 pub use kinds::{backend_schema, open_backend};
 pub use local::{Local, LocalPaths};
-pub use remote::aws::S3Signer;
 pub use session::Session;
 pub use store::{Loaded, Locking, Store};
 

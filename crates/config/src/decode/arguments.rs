@@ -6,7 +6,7 @@ use terrane_syntax::{Block, Body, Content, Expr, ExprKind, Traversal, is_identif
 use terrane_value::{Type, Value, convert};
 
 use super::duplicate;
-use crate::{Constraints, Repetition};
+use crate::{Constraints, Repetition, Versioned};
 
 /// Arguments that are read without evaluation. Each method gives nothing for one that is absent or faulty.
 pub(crate) trait Arguments {
@@ -65,10 +65,10 @@ pub(crate) trait Arguments {
         self.list(name, diags).iter().filter_map(|item| reference(item, diags)).collect()
     }
 
-    fn constraints(&self, name: &str, diags: &mut Diagnostics) -> Constraints {
+    fn constraints(&self, name: &str, versioned: Versioned, diags: &mut Diagnostics) -> Constraints {
         let parsed = self.expr(name).and_then(|expr| {
             let value = diags.absorb(constant(expr))?;
-            diags.absorb(Constraints::from_value(&value, expr.span))
+            diags.absorb(Constraints::from_value(&value, versioned, expr.span))
         });
         parsed.unwrap_or_default()
     }
@@ -93,11 +93,17 @@ impl Arguments for Content {
 
 impl Constraints {
     /// A null allows every version.
-    pub(crate) fn from_value(value: &Value, span: Span) -> Result<Constraints, Diagnostic> {
+    pub(crate) fn from_value(
+        value: &Value,
+        versioned: Versioned,
+        span: Span,
+    ) -> Result<Constraints, Diagnostic> {
         let invalid = |detail: String| Diagnostic::error("Invalid version constraint", detail).at(span);
         let text = convert(value, &Type::String).map_err(|_| invalid("A string is required.".into()))?;
-        let parse =
-            |text| Constraints::parse(text).map_err(|why| invalid(format!("{text:?} is not valid: {why}.")));
+        let parse = |text| {
+            Constraints::parse(text, versioned)
+                .map_err(|why| invalid(format!("{text:?} is not valid: {why}.")))
+        };
         text.as_str().map_or(Ok(Constraints::default()), parse)
     }
 }

@@ -9,7 +9,7 @@ use terrane_syntax::{Attribute, Block, BodySchema, Expr, ExprKind, ObjectItem, S
 
 use super::arguments::{refuse_reserved, unquoted, with_escaped};
 use super::{Arguments, check_name, duplicate};
-use crate::{Constraints, Module, PassedProvider, ProviderConfig, ProviderRef, RequiredProvider};
+use crate::{Constraints, Module, PassedProvider, ProviderConfig, ProviderRef, RequiredProvider, Versioned};
 
 static PROVIDER: LazyLock<BodySchema> = LazyLock::new(|| {
     BodySchema::new()
@@ -43,7 +43,7 @@ pub(crate) fn provider_config(block: &Block, module: &Module, diags: &mut Diagno
     ProviderConfig {
         address: LocalProviderConfig::new(name.clone(), alias.map(Into::into)),
         provider: module.provider_for(name),
-        constraints: content.constraints("version", diags),
+        constraints: content.constraints("version", Versioned::Provider, diags),
         for_each: content.expr("for_each").cloned(),
         is_empty: items.attributes.is_empty() && items.blocks.is_empty() && content.expr("version").is_none(),
         body,
@@ -85,7 +85,7 @@ fn old_requirement(expr: &Expr) -> Result<Constraints, Diagnostics> {
         let detail = "An entry of required_providers is an object with a source and a version.";
         return Err(Diagnostic::error("Invalid required_providers object", detail).at(expr.span).into());
     }
-    Ok(Constraints::from_value(&value, expr.span)?)
+    Ok(Constraints::from_value(&value, Versioned::Provider, expr.span)?)
 }
 
 fn set_requirement(item: &ObjectItem, required: &mut RequiredProvider) -> Result<(), Diagnostics> {
@@ -96,7 +96,8 @@ fn set_requirement(item: &ObjectItem, required: &mut RequiredProvider) -> Result
     };
     match item.key.as_key().as_deref() {
         Some("version") => {
-            required.constraints = Constraints::from_value(&text("Invalid version constraint")?, span)?
+            required.constraints =
+                Constraints::from_value(&text("Invalid version constraint")?, Versioned::Provider, span)?
         }
         Some("source") => {
             let source = text("Invalid source")?;

@@ -7,7 +7,7 @@ use terrane_syntax::{Block, BodySchema, Content};
 
 use super::providers::{check_local_name, required_provider};
 use super::{Arguments, duplicate, insert_new};
-use crate::{Backend, Encryption, LANGUAGE_VERSION, Module, ProviderMeta};
+use crate::{Backend, Encryption, LANGUAGE_VERSION, Module, ProviderMeta, Versioned};
 
 /// Fails if the module asks for another version of the language.
 pub(super) fn decode(
@@ -56,7 +56,7 @@ fn check_versions(contents: &[(Content, bool)], diags: &mut Diagnostics) -> Resu
     }
     let mut unsupported = Diagnostics::new();
     for (content, _) in written {
-        let constraints = content.constraints("required_version", diags);
+        let constraints = content.constraints("required_version", Versioned::Module, diags);
         let written = constraints.as_written();
         let error = if written.contains('-') {
             Diagnostic::error("Invalid required_version constraint", "It cannot name a pre-release.")

@@ -10,6 +10,7 @@ use super::providers::{passed_providers, provider_config};
 use super::{Arguments, check_name, duplicate, insert_new};
 use crate::{
     ExpectedFailure, Module, ModuleSource, TestFile, TestModule, TestPlanOptions, TestProvider, TestRun,
+    Versioned,
 };
 
 pub(crate) fn test_file(source: &Source, diags: &mut Diagnostics) -> TestFile {
@@ -123,7 +124,12 @@ fn module(block: &Block, path: ModulePath, diags: &mut Diagnostics) -> Option<Te
     let source = ModuleSource::parse(&content.string("source", diags)?);
     let source = diags
         .absorb(source.map_err(|why| Diagnostic::error("Invalid module source address", why).at(span)))?;
-    Some(TestModule { path, source, constraints: content.constraints("version", diags), span })
+    Some(TestModule {
+        path,
+        source,
+        constraints: content.constraints("version", Versioned::Module, diags),
+        span,
+    })
 }
 
 fn expected_failure(traversal: &Traversal) -> Result<ExpectedFailure, Diagnostic> {

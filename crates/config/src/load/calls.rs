@@ -9,6 +9,7 @@ use terrane_value::{Type, Value, convert};
 
 use crate::{
     Config, Constraints, EarlyScope, Import, Module, ModuleCall, ModuleRequest, ModuleSource, Resource,
+    Versioned,
 };
 
 /// Evaluates the source and the version. Also gives the source as text.
@@ -26,7 +27,11 @@ pub(super) fn request<'m>(
     let source =
         ModuleSource::parse(text).map_err(|why| invalid(format!("{}.", why.trim_end_matches('.'))))?;
     let constraints = match &call.version {
-        Some(version) => Constraints::from_value(&plain_value(version, "version", scope)?, version.span)?,
+        Some(version) => Constraints::from_value(
+            &plain_value(version, "version", scope)?,
+            Versioned::Module,
+            version.span,
+        )?,
         None => Constraints::default(),
     };
     if !constraints.is_empty() && !matches!(source, ModuleSource::Registry(_)) {

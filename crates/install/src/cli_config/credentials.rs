@@ -1,8 +1,10 @@
 //! Tokens for registries and mirrors.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
+
+use terrane_environment::Environment;
 
 use super::{CliConfig, config_dir};
 use crate::error::{Error, Result, bail};
@@ -12,7 +14,7 @@ impl CliConfig {
     /// From `TF_TOKEN_*`, else a `credentials` block, else the credentials helper.
     pub(crate) fn token_for(&self, host: &str) -> Result<Option<String>> {
         match (self.tokens.get(host), &self.credentials_helper) {
-            (None, Some((name, args))) => ask_helper(name, args, host)
+            (None, Some((name, args))) => ask_helper(&self.environment, name, args, host)
                 .map_err(|error| error.within(format!("the credentials helper {name:?}"))),
             (token, _) => Ok(token.cloned()),
         }
@@ -20,17 +22,18 @@ impl CliConfig {
 }
 
 /// In a variable's name, `_` stands for a dot and `__` for a dash.
-pub(super) fn tokens_in(environment: impl Iterator<Item = (OsString, OsString)>) -> Vec<(String, String)> {
-    let token = |(name, value): (OsString, OsString)| {
+pub(super) fn tokens_in(environment: &Environment) -> Vec<(String, String)> {
+    let token = |(name, value): (&OsStr, &OsStr)| {
         let host = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
-        Some((host.to_lowercase(), value.into_string().ok()?))
+        Some((host.to_lowercase(), value.to_str()?.to_owned()))
     };
-    environment.filter_map(token).collect()
+    environment.variables().filter_map(token).collect()
 }
 
-fn ask_helper(name: &str, args: &[String], host: &str) -> Result<Option<String>> {
-    let program = find_helper(name).ok_or_else(|| Error::new("it is not in the plugins folder"))?;
-    let output = Command::new(program).args(args).args(["get", host]).stdin(Stdio::null()).output()?;
+fn ask_helper(environment: &Environment, name: &str, args: &[String], host: &str) -> Result<Option<String>> {
+    let program =
+        find_helper(environment, name).ok_or_else(|| Error::new("it is not in the plugins folder"))?;
+    let output = environment.command(program).args(args).args(["get", host]).stdin(Stdio::null()).output()?;
     if !output.status.success() {
         bail!("it failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     }
@@ -39,8 +42,8 @@ fn ask_helper(name: &str, args: &[String], host: &str) -> Result<Option<String>>
     Ok(answer["token"].as_str().map(str::to_owned))
 }
 
-fn find_helper(name: &str) -> Option<PathBuf> {
-    let plugins = config_dir()?.join("plugins");
+fn find_helper(environment: &Environment, name: &str) -> Option<PathBuf> {
+    let plugins = config_dir(environment)?.join("plugins");
     let wanted = format!("terraform-credentials-{name}");
     let candidates =
         [files::entries(&plugins), files::entries(&plugins.join(Platform::current().to_string()))];
@@ -51,11 +54,9 @@ fn find_helper(name: &str) -> Option<PathBuf> {
 mod tests {
     #[test]
     fn variable_names_spell_hosts() {
-        let environment =
-            [("TF_TOKEN_my__reg_Example", "t"), ("OTHER", "x")].map(|(k, v)| (k.into(), v.into()));
-        assert_eq!(
-            super::tokens_in(environment.into_iter()),
-            [("my-reg.example".to_owned(), "t".to_owned())]
-        );
+        let environment = super::Environment::default()
+            .with_variable("TF_TOKEN_my__reg_Example", "t")
+            .with_variable("OTHER", "x");
+        assert_eq!(super::tokens_in(&environment), [("my-reg.example".to_owned(), "t".to_owned())]);
     }
 }

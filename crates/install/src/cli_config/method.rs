@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use terrane_addr::{OPENTOFU_HOST, Provider};
+use terrane_environment::Environment;
 use url::Url;
 
 use super::parse::Node;
@@ -39,14 +40,14 @@ impl Method {
         Method { location, include: Vec::new(), exclude: Vec::new() }
     }
 
-    pub(super) fn read(kind: &str, block: &Node) -> Result<Method> {
+    pub(super) fn read(environment: &Environment, kind: &str, block: &Node) -> Result<Method> {
         let required = |name: &str| match block.get(name) {
             Some(node) => text_of(node, name),
             None => Err(Error::new(format!("a {kind} block needs the argument {name:?}"))),
         };
         let location = match kind {
             "direct" => Location::Direct,
-            "filesystem_mirror" => Location::Folder(required("path")?.into()),
+            "filesystem_mirror" => Location::Folder(environment.resolve(required("path")?)),
             "network_mirror" => Location::network(required("url")?)?,
             _ => bail!("the installation method {kind:?} is not supported"),
         };

@@ -9,17 +9,19 @@ use std::path::{Path, PathBuf};
 
 use terrane_addr::Provider;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_environment::Environment;
 
 use crate::error::{Error, Result, bail};
 use crate::files;
-use crate::platform::{in_home, user_cache_dir, variable};
+use crate::platform::{in_home, path_in, user_cache_dir};
 pub(crate) use method::{Location, Method};
 use parse::Node;
 
 /// Has no `Debug`, because it holds tokens.
 #[derive(Clone, Default)]
 pub struct CliConfig {
-    /// See [`user_cache_dir`]. Without one, nothing is cached.
+    pub(crate) environment: Environment,
+    /// Where terrane keeps what it can rebuild: checksums, schemas and providers. Without one, nothing is cached.
     pub cache_dir: Option<PathBuf>,
     /// Providers that run from a developer's folder, without versions or checksums.
     pub dev_overrides: BTreeMap<Provider, PathBuf>,
@@ -40,16 +42,23 @@ pub struct CliConfig {
 impl CliConfig {
     /// Reads the files and the environment. A faulty file is an error, since going on without it could
     /// download from somewhere that the user has ruled out.
-    pub fn load() -> (CliConfig, Diagnostics) {
-        let mut config = CliConfig { cache_dir: user_cache_dir(), ..CliConfig::default() };
+    ///
+    /// As in the reference, a file that a variable names is looked for in `start`, the folder before `-chdir`.
+    pub fn load(environment: &Environment, start: &Path) -> (CliConfig, Diagnostics) {
+        let cache_dir = user_cache_dir(environment);
+        let mut config = CliConfig { environment: environment.clone(), cache_dir, ..CliConfig::default() };
         let mut diags = Diagnostics::new();
-        let named =
-            ["TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"].into_iter().find_map(variable).map(PathBuf::from);
+        let locate =
+            |name| Some(start.join(name)).filter(|path| path.exists()).unwrap_or(environment.resolve(name));
+        let named = environment
+            .variable("TF_CLI_CONFIG_FILE")
+            .or(environment.variable("TERRAFORM_CONFIG"))
+            .map(locate);
         if let Some(missing) = named.as_ref().filter(|path| !path.exists()) {
             let detail = format!("The file {} does not exist.", missing.display());
             diags.push(Diagnostic::warning("Unable to open CLI configuration file", detail));
         }
-        for path in named.map_or_else(usual_files, |path| vec![path]) {
+        for path in named.map_or_else(|| usual_files(environment), |path| vec![path]) {
             if let Err(error) = config.read_file(&path) {
                 diags.push(Diagnostic::error(
                     "Invalid CLI configuration",
@@ -88,14 +97,15 @@ impl CliConfig {
     }
 
     fn read_environment(&mut self) -> Result<()> {
+        let variable = |name| self.environment.variable(name);
         self.plugin_cache_dir =
-            variable("TF_PLUGIN_CACHE_DIR").map(PathBuf::from).or(self.plugin_cache_dir.take());
+            path_in(&self.environment, "TF_PLUGIN_CACHE_DIR").or(self.plugin_cache_dir.take());
         self.trusts_plugin_cache |=
             variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE").is_some_and(|value| value != "0");
-        self.tokens.extend(credentials::tokens_in(std::env::vars_os()));
+        self.tokens.extend(credentials::tokens_in(&self.environment));
         if let Some(text) = variable("TF_REATTACH_PROVIDERS") {
             let running: BTreeMap<String, serde::de::IgnoredAny> =
-                serde_json::from_str(&text).map_err(|e| Error::new(e).within("TF_REATTACH_PROVIDERS"))?;
+                serde_json::from_str(text).map_err(|e| Error::new(e).within("TF_REATTACH_PROVIDERS"))?;
             self.reattached = running.keys().map(|source| parse_provider(source)).collect::<Result<_>>()?;
         }
         Ok(())
@@ -110,7 +120,8 @@ impl CliConfig {
         for (name, node) in parse::parse(text)?.entries() {
             match name {
                 "plugin_cache_dir" => {
-                    self.plugin_cache_dir = Some(expand_variables(text_of(node, name)?).into())
+                    let path = self.environment.expand(text_of(node, name)?);
+                    self.plugin_cache_dir = Some(self.environment.resolve(path));
                 }
                 "plugin_cache_may_break_dependency_lock_file" => {
                     self.trusts_plugin_cache = node.text() == Some("true")
@@ -152,11 +163,12 @@ impl CliConfig {
         for (kind, node) in block.entries() {
             if kind == "dev_overrides" {
                 for (source, dir) in node.entries() {
-                    self.dev_overrides.insert(parse_provider(source)?, text_of(dir, source)?.into());
+                    self.dev_overrides
+                        .insert(parse_provider(source)?, self.environment.resolve(text_of(dir, source)?));
                 }
             } else {
                 for item in node.items() {
-                    methods.push(Method::read(kind, item)?);
+                    methods.push(Method::read(&self.environment, kind, item)?);
                 }
             }
         }
@@ -165,16 +177,18 @@ impl CliConfig {
     }
 }
 
-fn config_dir() -> Option<PathBuf> {
-    let xdg = || Some(Path::new(&variable("XDG_CONFIG_HOME")?).join("opentofu"));
-    in_home(".terraform.d").filter(|dir| dir.exists()).or_else(xdg)
+fn config_dir(environment: &Environment) -> Option<PathBuf> {
+    let xdg = || Some(path_in(environment, "XDG_CONFIG_HOME")?.join("opentofu"));
+    in_home(environment, ".terraform.d").filter(|dir| dir.exists()).or_else(xdg)
 }
 
-fn usual_files() -> Vec<PathBuf> {
-    let xdg = variable("XDG_CONFIG_HOME").map(|dir| Path::new(&dir).join("opentofu/tofurc"));
-    let main =
-        [in_home(".tofurc"), in_home(".terraformrc"), xdg].into_iter().flatten().find(|path| path.exists());
-    let mut others = config_dir().map(|dir| files::entries(&dir)).unwrap_or_default();
+fn usual_files(environment: &Environment) -> Vec<PathBuf> {
+    let xdg = path_in(environment, "XDG_CONFIG_HOME").map(|dir| dir.join("opentofu/tofurc"));
+    let main = [in_home(environment, ".tofurc"), in_home(environment, ".terraformrc"), xdg]
+        .into_iter()
+        .flatten()
+        .find(|path| path.exists());
+    let mut others = config_dir(environment).map(|dir| files::entries(&dir)).unwrap_or_default();
     others.retain(|path| [".tfrc", ".tfrc.json"].iter().any(|ending| files::name_of(path).ends_with(ending)));
     main.into_iter().chain(others).collect()
 }
@@ -194,21 +208,6 @@ fn parse_host(host: &str) -> Result<String> {
 
 fn parse_provider(source: &str) -> Result<Provider> {
     source.parse().map_err(|error: Diagnostic| Error::new(error.detail.trim_end_matches('.')))
-}
-
-/// Replaces `$NAME` and `${NAME}`.
-fn expand_variables(text: &str) -> String {
-    let mut pieces = text.split('$');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let bare =
-            || piece.split_at(piece.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(piece.len()));
-        let (name, rest) =
-            piece.strip_prefix('{').and_then(|inner| inner.split_once('}')).unwrap_or_else(bare);
-        expanded.push_str(&if name.is_empty() { "$".to_owned() } else { variable(name).unwrap_or_default() });
-        expanded.push_str(rest);
-    }
-    expanded
 }
 
 #[cfg(test)]

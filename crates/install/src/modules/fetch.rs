@@ -1,20 +1,25 @@
 //! Getting a module package from its address.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use aws_lc_rs::digest;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
+use terrane_aws::Aws;
 use terrane_config::ModuleSource;
+use terrane_environment::Environment;
+use terrane_http::{Request, basic_authorization, host_and_port, unescape};
 use url::Url;
 
 use super::{git, s3};
 use crate::archive::{self, Format};
+use crate::concurrent::Memo;
 use crate::error::{Error, Result, bail};
 use crate::files;
-use crate::http::{Http, Request, join, parse_url};
-use crate::platform::{in_home, variable};
+use crate::http::{Http, get, join, parse_url};
+use crate::platform::{in_home, path_in};
 
+pub(super) const ADDRESS_HEADER: &str = "x-terraform-get";
 const MOST_FORWARDS: usize = 10;
 
 /// An address taken apart: `method::location?query`.
@@ -22,7 +27,7 @@ pub(super) struct Address<'a> {
     method: &'a str,
     pub location: &'a str,
     /// As written, because servers sign their URLs.
-    query: Vec<&'a str>,
+    pub query: Vec<&'a str>,
 }
 
 impl<'a> Address<'a> {
@@ -38,8 +43,7 @@ impl<'a> Address<'a> {
     pub fn take(&mut self, name: &str) -> Option<String> {
         let position = self.query.iter().position(|pair| pair.split('=').next() == Some(name))?;
         let value = self.query.remove(position).split_once('=')?.1;
-        Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned())
-            .filter(|it| !it.is_empty())
+        Some(unescape(value)).filter(|it| !it.is_empty())
     }
 
     pub fn rest(&self) -> String {
@@ -77,7 +81,7 @@ pub(super) fn remote_source(address: &str, base: &Url) -> Result<ModuleSource> {
 
 pub(super) struct Fetcher<'a> {
     pub http: Http<'a>,
-    pub sign: &'a s3::SignS3<'a>,
+    pub aws: Memo<Result<Arc<Aws>>>,
 }
 
 impl Fetcher<'_> {
@@ -95,8 +99,9 @@ impl Fetcher<'_> {
     /// Gives the package's folder: within `scratch`, unless it was on this machine already.
     fn fetch(&self, package: &str, scratch: &Path, forwards: usize) -> Result<PathBuf> {
         let (mut address, dir) = (Address::parse(package), scratch.join("package"));
+        let environment = &self.http.config.environment;
         if address.method == "git" {
-            return git::clone(address, scratch, &dir).map(|()| dir);
+            return git::clone(environment, address, scratch, &dir).map(|()| dir);
         }
         let (format, checksum) = (archive_format(&mut address)?, address.take("checksum"));
         let (mut file, name) = (scratch.join("archive"), redacted(package));
@@ -109,14 +114,14 @@ impl Fetcher<'_> {
             ("file", Some(_)) => file = local_path(&address)?,
             ("http" | "https", None) => return self.follow(&address, scratch, forwards),
             ("http" | "https", Some(_)) => {
-                self.http.download(&with_netrc(parse_url(&address.rest())?), &name, &file)?
+                self.http.download(&with_netrc(environment, parse_url(&address.rest())?), &name, &file)?
             }
             ("s3", None) => return s3::Object::parse(address, self)?.download_all(&name, &dir).map(|()| dir),
             ("s3", Some(_)) => s3::Object::parse(address, self)?.download(&name, &file)?,
             (other, _) => bail!("sources of the kind {other:?} are not supported"),
         }
         checksum.map(|checksum| verify(&file, &checksum)).transpose()?;
-        format.map(|format| archive::unpack(&file, format, &dir)).transpose()?;
+        format.map(|format| archive::unpack(environment, &file, format, &dir)).transpose()?;
         Ok(dir)
     }
 
@@ -127,8 +132,8 @@ impl Fetcher<'_> {
         }
         let mut url = parse_url(&address.rest())?;
         url.query_pairs_mut().append_pair("terraform-get", "1");
-        let page = self.http.require(&with_netrc(url))?;
-        let target = page.location.clone().or_else(|| meta_address(&String::from_utf8_lossy(&page.body)));
+        let page = self.http.require(&with_netrc(&self.http.config.environment, url))?;
+        let target = page.header(ADDRESS_HEADER).map(str::to_owned).or_else(|| meta_address(&page.text()));
         let target = target
             .ok_or_else(|| Error::new("the URL is not an archive, and its page names no other address"))?;
         match remote_source(&target, &page.url)? {
@@ -202,23 +207,22 @@ fn meta_address(html: &str) -> Option<String> {
     attribute(tags.find(|tag| attribute(tag, "name").as_deref() == Some("terraform-get"))?, "content")
 }
 
-fn with_netrc(url: Url) -> Request {
-    let path = variable("NETRC").map(PathBuf::from).or_else(|| in_home(".netrc"));
+fn with_netrc(environment: &Environment, url: Url) -> Request {
+    let path = path_in(environment, "NETRC").or_else(|| in_home(environment, ".netrc"));
     let text = path.and_then(|path| fs_err::read_to_string(path).ok()).filter(|_| url.username().is_empty());
     let login = netrc_login(&text.unwrap_or_default(), &url);
-    let header =
-        login.map(|login| ("Authorization".to_owned(), format!("Basic {}", BASE64_STANDARD.encode(login))));
-    Request { url, headers: header.into_iter().collect() }
+    get(url).maybe_header("authorization", login)
 }
 
+/// The value of an `Authorization` header.
 fn netrc_login(text: &str, url: &Url) -> Option<String> {
     let words: Vec<&str> = text.split_whitespace().collect();
-    let is_host = |name: &&str| *name == crate::http::host_of(url) || Some(*name) == url.host_str();
+    let is_host = |name: &&str| *name == host_and_port(url) || Some(*name) == url.host_str();
     let entry = words
         .split(|word| ["machine", "default"].contains(word))
         .find(|entry| entry.first().is_some_and(is_host))?;
     let field = |name| entry.windows(2).find(|pair| pair[0] == name).map(|pair| pair[1]);
-    Some(format!("{}:{}", field("login")?, field("password").unwrap_or_default()))
+    Some(basic_authorization(field("login")?, field("password").unwrap_or_default()))
 }
 
 #[cfg(test)]
@@ -240,6 +244,9 @@ mod tests {
         assert_eq!(meta_address(html).as_deref(), Some("./a.zip?x&y"));
         let netrc = "machine a login x password y\nmachine b\n login u password p";
         let login = |url| netrc_login(netrc, &parse_url(url).unwrap());
-        assert_eq!([login("https://b:8443/m"), login("https://c/m")], [Some("u:p".to_owned()), None]);
+        assert_eq!(
+            [login("https://b:8443/m"), login("https://c/m")],
+            [Some(basic_authorization("u", "p")), None]
+        );
     }
 }

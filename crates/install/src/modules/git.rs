@@ -1,23 +1,30 @@
 //! Cloning with the `git` program, which knows the user's SSH set-up and credential helpers.
 
 use std::path::Path;
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use terrane_environment::Environment;
 
 use super::fetch::{Address, redacted};
 use crate::error::{Error, Result, bail};
-use crate::platform::{set_mode, variable};
+use crate::platform::set_mode;
 
 /// Set inside Git's hooks, where they would turn every command on the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
-pub(super) fn clone(mut address: Address, scratch: &Path, dir: &Path) -> Result<()> {
+pub(super) fn clone(
+    environment: &Environment,
+    mut address: Address,
+    scratch: &Path,
+    dir: &Path,
+) -> Result<()> {
     let (reference, depth, key) = (address.take("ref"), address.take("depth"), address.take("sshkey"));
-    let url = address.rest();
+    // git undoes the escape where it is not sent on to a server.
+    let url = address.rest().replace(' ', "%20");
     check(&url, reference.as_deref())?;
-    let git = Git { ssh_command: key.map(|key| ssh_command(&key, scratch)).transpose()?, url: &url };
+    let ssh_command = key.map(|key| ssh_command(environment, &key, scratch)).transpose()?;
+    let git = Git { environment, ssh_command, url: &url };
     let depth = depth
         .and_then(|depth| depth.parse::<u32>().ok())
         .filter(|depth| *depth > 0)
@@ -39,12 +46,16 @@ pub(super) fn clone(mut address: Address, scratch: &Path, dir: &Path) -> Result<
     Ok(())
 }
 
-/// Nothing in a source may become an option, or name a transport that runs a command.
+/// Nothing in a source may become an option, or name a transport that runs a command. A remote helper, as in
+/// `codecommit::REGION://REPOSITORY`, is a program that the user has installed.
 fn check(url: &str, reference: Option<&str>) -> Result<()> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
-    if !is_scheme || ["ext", "fd"].contains(&scheme) || rest.starts_with('-') {
+    let (schemes, rest) = url.split_once("://").unwrap_or_default();
+    let is_allowed = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+            && !["ext", "fd"].contains(&scheme.to_lowercase().as_str())
+    };
+    if !schemes.split("::").all(is_allowed) || rest.starts_with('-') {
         bail!("this is not the URL of a repository");
     }
     match reference {
@@ -56,24 +67,25 @@ fn check(url: &str, reference: Option<&str>) -> Result<()> {
 }
 
 /// Writes the key to a file in `scratch`, and gives the command that uses it.
-fn ssh_command(key: &str, scratch: &Path) -> Result<String> {
+fn ssh_command(environment: &Environment, key: &str, scratch: &Path) -> Result<String> {
     let key = BASE64_STANDARD.decode(key).map_err(|_| Error::new("the sshkey parameter is not Base64"))?;
-    let file = std::path::absolute(scratch.join("key"))?;
+    let file = environment.absolute(scratch.join("key"));
     fs_err::write(&file, "")?;
     set_mode(&file, 0o600)?;
     fs_err::write(&file, key)?;
-    let ssh = variable("GIT_SSH_COMMAND").unwrap_or_else(|| "ssh".into());
+    let ssh = environment.variable("GIT_SSH_COMMAND").unwrap_or("ssh");
     Ok(format!("{ssh} -i '{}'", file.to_string_lossy().replace('\'', r"'\''")))
 }
 
 struct Git<'a> {
+    environment: &'a Environment,
     url: &'a str,
     ssh_command: Option<String>,
 }
 
 impl Git<'_> {
     fn run<'w>(&self, dir: &Path, words: impl IntoIterator<Item = &'w str>) -> Result<()> {
-        let mut command = Command::new("git");
+        let mut command = self.environment.command("git");
         command
             .args(words)
             .current_dir(dir)
@@ -98,8 +110,9 @@ mod tests {
     #[test]
     fn a_source_cannot_become_an_option() {
         assert!(check("ssh://git@host/r.git", Some("release/v1")).is_ok());
+        assert!(check("codecommit::eu-west-1://profile@r", None).is_ok());
         assert!(check("file:///r", Some("--orphan=x")).is_err());
-        for url in ["--upload-pack=x://y", "ext::true x://y", "ssh://-oOption=x/r", "host:r"] {
+        for url in ["--upload-pack=x://y", "ext::true x://y", "ext::x://y", "ssh://-oOption=x/r", "host:r"] {
             assert!(check(url, None).is_err(), "{url}");
         }
     }

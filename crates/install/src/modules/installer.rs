@@ -9,7 +9,6 @@ use terrane_environment::Environment;
 use super::fetch::{Fetcher, redacted, subfolder};
 use super::manifest::{Manifest, Record, key_of, local_dir};
 use super::registry::Registries;
-use super::s3::SignS3;
 use crate::concurrent::{self, Memo};
 use crate::error::{Error, Result, bail};
 use crate::http::Http;
@@ -34,15 +33,10 @@ pub struct ModuleInstaller<'a> {
 }
 
 impl<'a> ModuleInstaller<'a> {
-    pub fn new(
-        config: &'a CliConfig,
-        environment: &'a Environment,
-        data_dir: &'a Path,
-        sign: &'a SignS3,
-        reporter: &'a dyn Reporter,
-    ) -> Self {
+    pub fn new(config: &'a CliConfig, data_dir: &'a Path, reporter: &'a dyn Reporter) -> Self {
+        let environment = &config.environment;
         ModuleInstaller {
-            fetcher: Fetcher { http: Http::new(config, reporter), sign },
+            fetcher: Fetcher { http: Http::new(config, reporter), aws: Memo::default() },
             environment,
             data_dir,
             // A list that cannot be read is rebuilt.

@@ -10,4 +10,3 @@ mod s3;
 
 pub use installed::InstalledModules;
 pub use installer::ModuleInstaller;
-pub use s3::{S3Request, SignS3};

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 use terrane_config::{Constraints, ModuleSource, RegistrySource, Version, parse_version};
+use terrane_http::Reply;
 
-use super::fetch::remote_source;
+use super::fetch::{ADDRESS_HEADER, remote_source};
 use crate::concurrent::Memo;
 use crate::error::{Error, Result, bail};
-use crate::http::{Document, Http};
+use crate::http::{Http, json};
 
 #[derive(Deserialize)]
 struct Listing {
@@ -45,28 +46,35 @@ impl Registries {
     ) -> Result<(Version, ModuleSource)> {
         let name = format!("{}/{}/{}", source.namespace, source.name, source.system);
         let key = |path: &str| format!("{}/{name}/{path}", source.host());
-        let ask = |path: &str| {
-            let answer = http.ask(source.host(), "modules.v1", &format!("{name}/{path}"))?;
-            answer.ok_or_else(|| Error::new(format!("the registry {} has no module {name}", source.host())))
-        };
+        let ask = |path: &str| http.ask(source.host(), "modules.v1", &format!("{name}/{path}"));
+        let unknown = || Error::new(format!("the registry {} has no module {name}", source.host()));
         let listed = self.versions.get(&key("versions"), || {
-            let modules = ask("versions")?.json::<Listing>()?.modules;
+            let modules = json::<Listing>(&ask("versions")?.ok_or_else(unknown)?)?.modules;
             Ok(modules.into_iter().take(1).flat_map(|module| module.versions).map(|it| it.version).collect())
         })?;
         let parsed = listed.iter().filter_map(|written| Some((parse_version(written).ok()?, written)));
-        let Some((version, written)) = parsed.filter(|(version, _)| constraints.allows(version)).max() else {
+        // Of equals, the first that is listed.
+        let allowed = parsed.filter(|(version, _)| constraints.allows(version));
+        let Some((version, written)) = allowed.min_by(|a, b| b.0.cmp_precedence(&a.0)) else {
             bail!("no available version matches the version constraint \"{constraints}\"")
         };
-        let path = format!("{written}/download");
-        Ok((version, self.locations.get(&key(&path), || location(&ask(&path)?))?))
+        // The reference asks by the normal form. A registry that lists another may know only that.
+        let found = self.locations.get(&key(written), || {
+            let reply = match ask(&format!("{version}/download"))? {
+                None if *written != version.to_string() => ask(&format!("{written}/download"))?,
+                reply => reply,
+            };
+            location(&reply.ok_or_else(unknown)?)
+        })?;
+        Ok((version, found))
     }
 }
 
-fn location(document: &Document) -> Result<ModuleSource> {
-    let in_body = document.json::<Download>().ok().map(|download| download.location);
-    let address = in_body.or_else(|| document.location.clone());
+fn location(reply: &Reply) -> Result<ModuleSource> {
+    let in_body = reply.json::<Download>().ok().map(|download| download.location);
+    let address = in_body.as_deref().or(reply.header(ADDRESS_HEADER));
     remote_source(
-        &address.ok_or_else(|| Error::new("the registry gave no address for the package"))?,
-        &document.url,
+        address.ok_or_else(|| Error::new("the registry gave no address for the package"))?,
+        &reply.url,
     )
 }

@@ -8,7 +8,7 @@ use super::installed::executable;
 use super::{Package, checksum};
 use crate::archive::{self, Format};
 use crate::error::{Result, bail};
-use crate::http::Http;
+use crate::http::{Http, get};
 use crate::platform::set_mode;
 
 pub(super) enum Origin {
@@ -51,10 +51,10 @@ pub(super) fn zip_in(scratch: &Path) -> PathBuf {
 pub(super) fn fetch(http: &Http, package: &Package, offer: &Offer, scratch: &Path) -> Result<Content> {
     let (dir, zh) = match &offer.origin {
         Origin::Unpacked(dir) => (dir.clone(), None),
-        Origin::Zip(zip) => unpack(package, offer, zip, scratch)?,
+        Origin::Zip(zip) => unpack(http, package, offer, zip, scratch)?,
         Origin::Download(url) => {
-            http.download(&url.clone().into(), &format!("{package} {}", package.platform), &zip_in(scratch))?;
-            unpack(package, offer, &zip_in(scratch), scratch)?
+            http.download(&get(url.clone()), &format!("{package} {}", package.platform), &zip_in(scratch))?;
+            unpack(http, package, offer, &zip_in(scratch), scratch)?
         }
     };
     if executable(&dir, &package.provider).is_none() {
@@ -70,13 +70,19 @@ pub(super) fn fetch(http: &Http, package: &Package, offer: &Offer, scratch: &Pat
     Ok(content)
 }
 
-fn unpack(package: &Package, offer: &Offer, zip: &Path, scratch: &Path) -> Result<(PathBuf, Option<String>)> {
+fn unpack(
+    http: &Http,
+    package: &Package,
+    offer: &Offer,
+    zip: &Path,
+    scratch: &Path,
+) -> Result<(PathBuf, Option<String>)> {
     let (dir, zh) = (scratch.join("package"), checksum::of_zip(zip)?);
     // What is already known to be wrong is not even unpacked.
     if !offer.expected.is_empty() && offer.expected.iter().all(|it| it.starts_with("zh:") && *it != zh) {
         bail!("the archive has the checksum {zh}, which is not one that its source lists");
     }
-    archive::unpack(zip, Format::Zip, &dir)?;
+    archive::unpack(&http.config.environment, zip, Format::Zip, &dir)?;
     // An archive made on Windows has no permissions.
     executable(&dir, &package.provider).map(|program| set_mode(&program, 0o755)).transpose()?;
     Ok((dir, Some(zh)))

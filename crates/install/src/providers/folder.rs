@@ -19,32 +19,30 @@ fn provider_dir(root: &Path, provider: &Provider) -> Option<PathBuf> {
     )
 }
 
-pub(super) fn versions(root: &Path, provider: &Provider) -> Vec<Version> {
+/// The folders and zip files of a provider, each with its version and a zip file's platform. Their names may
+/// spell a version in any way.
+fn releases(root: &Path, provider: &Provider) -> Vec<(PathBuf, Version, Option<String>)> {
     let prefix = format!("terraform-provider-{}_", provider.type_name);
-    let version = |path: &PathBuf| {
-        let name = files::name_of(path);
-        let packed = name
-            .strip_prefix(&prefix)
-            .filter(|rest| rest.ends_with(".zip"))
-            .and_then(|rest| rest.split('_').next());
-        Version::parse(packed.unwrap_or(name)).ok()
+    let release = |path: PathBuf| {
+        let name = files::name_of(&path).to_owned();
+        let packed = name.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(".zip")?.split_once('_'));
+        let (version, platform) =
+            packed.map_or((&*name, None), |(version, platform)| (version, Some(platform.into())));
+        Some((path, Version::parse(version).ok()?, platform))
     };
-    provider_dir(root, provider)
-        .map(|dir| files::entries(&dir))
-        .iter()
-        .flatten()
-        .filter_map(version)
-        .collect()
+    provider_dir(root, provider).iter().flat_map(|dir| files::entries(dir)).filter_map(release).collect()
+}
+
+pub(super) fn versions(root: &Path, provider: &Provider) -> Vec<Version> {
+    releases(root, provider).into_iter().map(|(_, version, _)| version).collect()
 }
 
 pub(super) fn offer(root: &Path, package: &Package) -> Option<Offer> {
-    let dir = provider_dir(root, &package.provider)?;
-    let (unpacked, zip) =
-        (dir.join(format!("{}/{}", package.version, package.platform)), dir.join(package.zip_name()));
-    let origin = if unpacked.is_dir() {
-        Origin::Unpacked(unpacked)
-    } else {
-        Origin::Zip(zip.is_file().then_some(zip)?)
-    };
+    let (wanted, mut found) = (package.platform.to_string(), releases(root, &package.provider));
+    found.retain(|(_, version, _)| *version == package.version);
+    let unpacked = found.iter().map(|(path, ..)| path.join(&wanted)).find(|dir| dir.is_dir());
+    let zip =
+        || found.into_iter().find(|(path, _, platform)| platform.as_ref() == Some(&wanted) && path.is_file());
+    let origin = unpacked.map(Origin::Unpacked).or_else(|| Some(Origin::Zip(zip()?.0)))?;
     Some(Offer { origin, expected: Vec::new(), vouched: Vec::new(), assurance: "unauthenticated".into() })
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use terrane_addr::Provider;
 use terrane_config::Version;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_environment::Environment;
 
 use super::{LOCK_FILE, LockFile, Package, Requirements, checksum};
 use crate::{CliConfig, Platform, files};
@@ -33,14 +32,9 @@ pub struct InstalledProviders {
 
 impl InstalledProviders {
     /// Reads the lock file. `data_dir` is `.terraform`, or what `TF_DATA_DIR` says.
-    pub fn open(
-        environment: &Environment,
-        data_dir: &Path,
-        config: &CliConfig,
-    ) -> Result<InstalledProviders, Diagnostics> {
+    pub fn open(data_dir: &Path, config: &CliConfig) -> Result<InstalledProviders, Diagnostics> {
+        let (environment, config) = (&config.environment, config.clone());
         let lock_file = LockFile::load(&environment.resolve(LOCK_FILE))?;
-        let mut config = config.clone();
-        config.dev_overrides.values_mut().for_each(|dir| *dir = environment.resolve(&*dir));
         Ok(InstalledProviders { lock_file, dir: environment.resolve(data_dir).join("providers"), config })
     }
 

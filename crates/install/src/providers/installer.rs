@@ -57,6 +57,11 @@ impl<'a> ProviderInstaller<'a> {
         Ok(locks)
     }
 
+    /// What registries said about the providers, which may also explain a failure.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.sources.warnings()
+    }
+
     pub(super) fn say(&self, line: &str) {
         self.sources.http.reporter.say(line);
     }

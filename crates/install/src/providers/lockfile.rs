@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use terrane_addr::{OPENTOFU_HOST, Provider, TERRAFORM_HOST};
-use terrane_config::{Constraints, Version};
+use terrane_config::{Constraints, Version, Versioned};
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
 use terrane_syntax::{Block, BodySchema, Expr, parse_native, quote};
 
@@ -119,9 +119,11 @@ fn read_entry(block: &Block, diags: &mut Diagnostics) -> Result<(Provider, Lock)
     let content = block.body.content(&schema, diags);
     let argument = |name| content.attribute(name).map(|attribute| &attribute.expr);
     let version = argument("version").ok_or_else(Diagnostics::new)?;
-    let version = read_string(version, "a version such as \"1.2.3\"", |text| Version::parse(text).ok())?;
-    let read_constraints =
-        |expr| read_string(expr, "version constraints", |text| Constraints::parse(text).ok());
+    let in_normal_form = |text: &str| Version::parse(text).ok().filter(|version| version.to_string() == text);
+    let version = read_string(version, "a version such as \"1.2.3\"", in_normal_form)?;
+    let read_constraints = |expr| {
+        read_string(expr, "version constraints", |text| Constraints::parse(text, Versioned::Provider).ok())
+    };
     let constraints =
         argument("constraints").map(read_constraints).transpose()?.unwrap_or_default().to_string();
     let hashes = argument("hashes").map(read_hashes).transpose()?.unwrap_or_default();

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use terrane_addr::Provider;
 use terrane_config::Version;
+use terrane_http::{Reply, host_and_port};
 use url::Url;
 
 use super::Package;
 use super::fetch::{Offer, Origin};
 use crate::error::Result;
-use crate::http::{Document, Http, host_of, join};
+use crate::http::{Http, join, json};
 
 /// `index.json`
 #[derive(Default, Deserialize, Serialize)]
@@ -32,20 +33,20 @@ pub(super) struct Archive {
     pub url: String,
 }
 
-fn get(http: &Http, base: &Url, provider: &Provider, name: &str) -> Result<Option<Document>> {
-    http.get(&http.authorized(host_of(base), join(base, &format!("./{provider}/{name}.json"))?)?)
+fn get(http: &Http, base: &Url, provider: &Provider, name: &str) -> Result<Option<Reply>> {
+    http.find(&http.authorized(host_and_port(base), join(base, &format!("./{provider}/{name}.json"))?)?)
 }
 
 pub(super) fn versions(http: &Http, base: &Url, provider: &Provider) -> Result<Vec<Version>> {
     let Some(document) = get(http, base, provider, "index")? else { return Ok(Vec::new()) };
-    Ok(document.json::<Index>()?.versions.keys().filter_map(|version| Version::parse(version).ok()).collect())
+    Ok(json::<Index>(&document)?.versions.keys().filter_map(|version| Version::parse(version).ok()).collect())
 }
 
 pub(super) fn offer(http: &Http, base: &Url, package: &Package) -> Result<Option<Offer>> {
     let Some(document) = get(http, base, &package.provider, &package.version.to_string())? else {
         return Ok(None);
     };
-    let Some(archive) = document.json::<Release>()?.archives.remove(&package.platform.to_string()) else {
+    let Some(archive) = json::<Release>(&document)?.archives.remove(&package.platform.to_string()) else {
         return Ok(None);
     };
     let origin = Origin::Download(join(&document.url, &archive.url)?);

@@ -3,19 +3,22 @@
 use serde::Deserialize;
 use terrane_addr::{OPENTOFU_HOST, Provider};
 use terrane_config::Version;
+use terrane_environment::Environment;
+use terrane_http::Reply;
 
 use super::fetch::{Offer, Origin};
 use super::{Package, signature};
 use crate::error::{Result, bail};
-use crate::http::{Document, Http, join};
-use crate::platform::variable;
+use crate::http::{Http, get, join, json};
 
-#[derive(Deserialize)]
-struct Listing {
+#[derive(Clone, Default, Deserialize)]
+pub(super) struct Listing {
     versions: Option<Vec<Listed>>,
+    /// Such as that the provider has moved.
+    pub warnings: Option<Vec<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Listed {
     version: String,
 }
@@ -42,14 +45,18 @@ struct SigningKey {
     ascii_armor: String,
 }
 
-fn ask(http: &Http, provider: &Provider, path: &str) -> Result<Option<Document>> {
+fn ask(http: &Http, provider: &Provider, path: &str) -> Result<Option<Reply>> {
     http.ask(&provider.host, "providers.v1", &format!("{}/{}/{path}", provider.namespace, provider.type_name))
 }
 
-pub(super) fn versions(http: &Http, provider: &Provider) -> Result<Vec<Version>> {
-    let Some(document) = ask(http, provider, "versions")? else { return Ok(Vec::new()) };
-    let listed = document.json::<Listing>()?.versions.unwrap_or_default();
-    Ok(listed.iter().filter_map(|it| Version::parse(&it.version).ok()).collect())
+impl Listing {
+    pub fn of(http: &Http, provider: &Provider) -> Result<Listing> {
+        ask(http, provider, "versions")?.as_ref().map_or(Ok(Listing::default()), json)
+    }
+
+    pub fn versions(&self) -> Vec<Version> {
+        self.versions.iter().flatten().filter_map(|it| Version::parse(&it.version).ok()).collect()
+    }
 }
 
 pub(super) fn offer(http: &Http, package: &Package) -> Result<Option<Offer>> {
@@ -59,15 +66,15 @@ pub(super) fn offer(http: &Http, package: &Package) -> Result<Option<Offer>> {
     else {
         return Ok(None);
     };
-    let download: Download = document.json()?;
+    let download: Download = json(&document)?;
     let protocols = download.protocols.unwrap_or_default();
     if !protocols.is_empty() && !protocols.iter().any(|it| matches!(it.split('.').next(), Some("5" | "6"))) {
         bail!("it speaks plugin protocol {}, but 5 or 6 is required", protocols.join(" and "));
     }
-    let fetch = |address: &str| http.require(&join(&document.url, address)?.into()).map(|it| it.body);
+    let fetch = |address: &str| http.require(&get(join(&document.url, address)?)).map(|it| it.body);
     let sums = fetch(&download.shasums_url)?;
     let keys = download.signing_keys.and_then(|it| it.gpg_public_keys).unwrap_or_default();
-    let assurance = if keys.is_empty() && may_be_unsigned(provider) {
+    let assurance = if keys.is_empty() && may_be_unsigned(&http.config.environment, provider) {
         "signing skipped: the registry has no key for it".to_owned()
     } else {
         let keys = keys.iter().map(|key| key.ascii_armor.as_str());
@@ -93,8 +100,9 @@ pub(super) fn offer(http: &Http, package: &Package) -> Result<Option<Offer>> {
 }
 
 /// OpenTofu's registry lacks the keys of many publishers, and the reference lets that pass there alone.
-fn may_be_unsigned(provider: &Provider) -> bool {
-    &*provider.host == OPENTOFU_HOST && variable("OPENTOFU_ENFORCE_GPG_VALIDATION").as_deref() != Some("true")
+fn may_be_unsigned(environment: &Environment, provider: &Provider) -> bool {
+    &*provider.host == OPENTOFU_HOST
+        && environment.variable("OPENTOFU_ENFORCE_GPG_VALIDATION") != Some("true")
 }
 
 /// Each line of a SHA256SUMS file, as a `zh:` checksum and a file name.

@@ -1,15 +1,19 @@
 //! The places that providers come from, asked in order.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use parking_lot::Mutex;
 use terrane_addr::{OPENTOFU_HOST, Provider, TERRAFORM_HOST};
 use terrane_config::{Constraints, Version};
+use terrane_diag::Diagnostic;
+use terrane_http::public_form;
 
 use super::fetch::Offer;
 use super::{Package, folder, network_mirror, registry};
 use crate::cli_config::{Location, Method};
 use crate::error::{Error, Result, bail};
-use crate::http::{Http, shown};
+use crate::http::Http;
 use crate::platform::implied_mirrors;
 
 /// Where to get providers.
@@ -27,25 +31,34 @@ pub(super) struct Sources<'a> {
     methods: Vec<Method>,
     /// Nothing is configured, so a provider that is in one of the usual folders is not looked for online.
     is_implied: bool,
+    /// What the registries that were asked said about each provider.
+    remarks: Mutex<BTreeMap<Provider, Vec<String>>>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(http: Http<'a>, mirror: Mirror) -> Result<Sources<'a>> {
-        let folders = |dirs: Vec<PathBuf>| dirs.into_iter().map(Location::Folder);
+        let environment = &http.config.environment;
+        let folders =
+            |dirs: Vec<PathBuf>| dirs.into_iter().map(|dir| Location::Folder(environment.resolve(dir)));
         let is_implied = matches!(mirror, Mirror::Configured) && http.config.methods.is_none();
         let locations = match (mirror, &http.config.methods) {
             (Mirror::Configured, Some(methods)) => {
-                return Ok(Sources { methods: methods.clone(), http, is_implied });
+                return Ok(Sources { methods: methods.clone(), http, is_implied, remarks: Mutex::default() });
             }
             (Mirror::Configured, None) => {
-                let present = implied_mirrors().into_iter().filter(|dir| dir.is_dir()).collect();
+                let present = implied_mirrors(environment).into_iter().filter(|dir| dir.is_dir()).collect();
                 folders(present).chain([Location::Direct]).collect()
             }
             (Mirror::None, _) => vec![Location::Direct],
             (Mirror::Folders(dirs), _) => folders(dirs).collect(),
             (Mirror::Network(url), _) => vec![Location::network(&url)?],
         };
-        Ok(Sources { http, methods: locations.into_iter().map(Method::for_all).collect(), is_implied })
+        Ok(Sources {
+            http,
+            methods: locations.into_iter().map(Method::for_all).collect(),
+            is_implied,
+            remarks: Mutex::default(),
+        })
     }
 
     /// Each place to ask, with the address to ask for. A mirror made for one peer serves the other too.
@@ -72,7 +85,7 @@ impl<'a> Sources<'a> {
                 break;
             }
             let versions = match location {
-                Location::Direct => registry::versions(&self.http, &address)?,
+                Location::Direct => self.registry_versions(&address)?,
                 Location::Folder(dir) => folder::versions(dir, &address),
                 Location::Network(url) => network_mirror::versions(&self.http, url, &address)?,
             };
@@ -93,7 +106,13 @@ impl<'a> Sources<'a> {
         for (location, provider) in self.places(&package.provider) {
             let package = &Package { provider, ..package.clone() };
             let offer = match location {
-                Location::Direct => registry::offer(&self.http, package)?,
+                Location::Direct => {
+                    if !self.remarks.lock().contains_key(&package.provider) {
+                        // A locked version needs no listing, but that is where the remarks are.
+                        let _ = self.registry_versions(&package.provider);
+                    }
+                    registry::offer(&self.http, package)?
+                }
                 Location::Folder(dir) => folder::offer(dir, package),
                 Location::Network(url) => network_mirror::offer(&self.http, url, package)?,
             };
@@ -105,11 +124,28 @@ impl<'a> Sources<'a> {
             .not_found(&package.provider, &format!("version {} for {}", package.version, package.platform)))
     }
 
+    fn registry_versions(&self, provider: &Provider) -> Result<Vec<Version>> {
+        let listing = registry::Listing::of(&self.http, provider)?;
+        self.remarks.lock().insert(provider.clone(), listing.warnings.clone().unwrap_or_default());
+        Ok(listing.versions())
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let warning = |(provider, remarks): (&Provider, &Vec<String>)| {
+            let lines: String =
+                remarks.iter().map(|it| format!("\n- {}", it.replace(char::is_control, " "))).collect();
+            let detail = format!("The registry says about {provider}:{lines}");
+            (!lines.is_empty())
+                .then(|| Diagnostic::warning("Additional provider information from registry", detail))
+        };
+        self.remarks.lock().iter().filter_map(warning).collect()
+    }
+
     fn not_found(&self, provider: &Provider, what: &str) -> Error {
         let name = |(location, _): (&Location, Provider)| match location {
             Location::Direct => format!("the registry {}", provider.host),
-            Location::Folder(dir) => dir.display().to_string(),
-            Location::Network(url) => shown(url),
+            Location::Folder(dir) => self.http.config.environment.relative(dir).display().to_string(),
+            Location::Network(url) => public_form(url),
         };
         let names: Vec<_> =
             self.places(provider).into_iter().filter(|(_, it)| it == provider).map(name).collect();

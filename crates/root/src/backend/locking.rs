@@ -65,6 +65,9 @@ impl Locker<'_> {
         let session = self.with(purpose, |locking| store.open(locking))?;
         let (stop, frontend) = (session.emergency_stop(), self.host.frontend.clone());
         session.warnings().iter().for_each(|warning| frontend.warn(warning.clone()));
+        if !session.exists() {
+            store.backend().misplaced_state(store.workspace()).into_iter().for_each(|it| frontend.warn(it));
+        }
         let stop = self.host.stops.add(move || stop().unwrap_or_else(|error| frontend.alert(error)));
         Ok(Held { session, _emergency_stop: stop })
     }

@@ -132,6 +132,13 @@ impl Root {
     pub fn read(&self, store: &Store) -> Result<Option<State>, Diagnostics> {
         let loaded = store.read()?;
         loaded.warnings.into_iter().for_each(|warning| self.frontend().warn(warning));
+        if !loaded.exists {
+            store
+                .backend()
+                .misplaced_state(store.workspace())
+                .into_iter()
+                .for_each(|it| self.frontend().warn(it));
+        }
         Ok(loaded.exists.then_some(loaded.state))
     }
 }

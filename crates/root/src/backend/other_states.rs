@@ -46,7 +46,15 @@ impl RemoteStates for OtherStates {
             .ciphers
             .as_ref()
             .map_err(|errors| Diagnostic::error("Invalid encryption configuration", errors.to_string()))?;
-        let loaded = Store::new(backend, workspace, &self.data_dir).with_cipher(ciphers.of(source)).read()?;
+        let store = Store::new(backend, workspace, &self.data_dir).with_cipher(ciphers.of(source));
+        let loaded = store.read()?;
+        if let Some(misplaced) =
+            (!loaded.exists).then(|| store.backend().misplaced_state(workspace)).flatten()
+        {
+            let hint =
+                "Move it from the folder of the configuration that it belongs to, where a plan says how.";
+            return Err(Diagnostic::error("Unable to find remote state", &misplaced.detail).hint(hint));
+        }
         let outputs = loaded.state.outputs.into_iter().map(|(name, output)| (name, output.value));
         Ok(loaded.exists.then(|| outputs.collect()))
     }

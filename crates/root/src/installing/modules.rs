@@ -4,8 +4,7 @@ use std::path::Path;
 
 use terrane_config::ModuleLocator;
 use terrane_diag::Diagnostics;
-use terrane_install::{ModuleInstaller, Reporter, Requirements, S3Request};
-use terrane_store::S3Signer;
+use terrane_install::{ModuleInstaller, Reporter, Requirements};
 
 use crate::{Root, Suite, configured_by_test};
 
@@ -30,10 +29,7 @@ impl Root {
         reporter: &dyn Reporter,
         work: impl FnOnce(&mut ModuleInstaller) -> Result<R, Diagnostics>,
     ) -> Result<R, Diagnostics> {
-        let signer = S3Signer::default();
-        let sign = |request: &S3Request| sign(&signer, request);
-        let mut installer =
-            ModuleInstaller::new(self.cli_config()?, self.environment(), &self.data_dir, &sign, reporter);
+        let mut installer = ModuleInstaller::new(self.cli_config()?, &self.data_dir, reporter);
         installer.upgrade = upgrade;
         let result = work(&mut installer);
         installer.finish()?;
@@ -55,16 +51,4 @@ impl Root {
         }
         Ok(required)
     }
-}
-
-fn sign(signer: &S3Signer, request: &S3Request) -> Result<Vec<(String, String)>, String> {
-    let (id, secret) = request.access_key.as_ref().map(|(id, secret)| (id.as_str(), secret.as_str())).unzip();
-    let settings = [
-        ("region", Some(request.region.as_str())),
-        ("profile", request.profile.as_deref()),
-        ("access_key", id),
-        ("secret_key", secret),
-        ("token", request.session_token.as_deref()),
-    ];
-    signer.sign(&request.url, &settings).map_err(|why| why.trim_end_matches('.').to_owned())
 }

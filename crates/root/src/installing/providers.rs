@@ -21,13 +21,10 @@ impl Root {
 
     fn provider_installer<'a>(
         &'a self,
-        mut mirror: Mirror,
+        mirror: Mirror,
         locks: &'a LockFile,
         reporter: &'a dyn Reporter,
     ) -> Result<ProviderInstaller<'a>, Diagnostics> {
-        if let Mirror::Folders(dirs) = &mut mirror {
-            dirs.iter_mut().for_each(|dir| *dir = self.environment().resolve(&*dir));
-        }
         Ok(ProviderInstaller::new(self.cli_config()?, mirror, locks, reporter)?)
     }
 
@@ -44,7 +41,9 @@ impl Root {
         let mirror = if dirs.is_empty() { Mirror::Configured } else { Mirror::Folders(dirs) };
         let mut installer = self.provider_installer(mirror, &old, reporter)?;
         installer.upgrade = options.upgrade;
-        let new = installer.install(required, &self.data_path())?;
+        let new = installer.install(required, &self.data_path());
+        installer.warnings().into_iter().for_each(|warning| frontend.warn(warning));
+        let new = new?;
         if new.is_equivalent(&old) {
             return Ok(());
         } else if options.keep_lock_file {

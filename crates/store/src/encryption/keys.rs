@@ -8,11 +8,13 @@ use aws_lc_rs::pbkdf2;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
+use terrane_aws::Aws;
+use terrane_environment::Environment;
 use terrane_value::schema::{Block, NestedBlock, Nesting};
 use terrane_value::{Type, Value};
 
 use super::Metadata;
-use crate::remote::aws::{self, Aws};
+use crate::remote::aws;
 use crate::remote::settings::{Settings, block, optional, required};
 use crate::remote::{from_base64, to_base64};
 
@@ -74,12 +76,13 @@ impl KeyProvider {
 
     /// Checks the settings, and contacts nothing. An error is a sentence fragment.
     pub fn new(
+        environment: &Environment,
         kind: &str,
         name: &str,
         settings: &Value,
         chain: Option<Arc<KeyProvider>>,
     ) -> Result<KeyProvider, String> {
-        let settings = Settings::new(&KeyProvider::schema(kind), settings)?;
+        let settings = Settings::new(environment, &KeyProvider::schema(kind), settings)?;
         let address = format!("key_provider.{kind}.{name}");
         let source = match chain {
             _ if kind == "pbkdf2" => pbkdf2_source(&settings, chain)?,
@@ -200,7 +203,7 @@ fn kms_source(settings: &Settings) -> Result<Source, String> {
     Ok(Source::Kms {
         key_spec: key_spec.ok_or("\"key_spec\" must be \"AES_128\" or \"AES_256\"")?,
         key_id: settings.required_text("kms_key_id", &[])?,
-        aws: Box::new(Aws::new(settings.clone())?),
+        aws: Box::new(aws::caller(settings)?),
     })
 }
 
@@ -239,5 +242,5 @@ fn ask_kms(aws: &Aws, action: &str, input: &Json) -> Result<(Vec<u8>, Json), Str
         let answer: Json = reply.json()?;
         Ok((answer["Plaintext"].as_str().and_then(from_base64).ok_or_else(|| reply.garbled())?, answer))
     };
-    ask().map_err(|error: crate::BackendError| error.to_string())
+    ask().map_err(|error: terrane_http::Error| error.to_string())
 }

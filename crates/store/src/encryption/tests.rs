@@ -10,7 +10,8 @@ fn passphrase(name: &str, text: &str) -> Result<Method, String> {
         ("iterations", Value::int(200_000)),
         ("hash_function", "sha256".into()),
     ];
-    let keys = Arc::new(KeyProvider::new("pbkdf2", name, &Value::object(settings), None)?);
+    let keys =
+        Arc::new(KeyProvider::new(&Default::default(), "pbkdf2", name, &Value::object(settings), None)?);
     Ok(Method::AesGcm { keys, associated_data: Vec::new() })
 }
 

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Method;
+use terrane_diag::Diagnostic;
+use terrane_http::{Client, Method, Options, Redirects, Reply, Request, Retry, Tls, basic_authorization};
 use terrane_value::Type;
 use terrane_value::schema::Block;
-use url::Url;
 
 use super::settings::{Settings, block, optional};
-use super::tls::Tls;
-use super::web::{Reply, Request, Retry, Web, parse_url, public_form};
-use super::{Held, md5, to_base64};
+use super::{Held, md5, names, to_base64};
 use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
 
 pub fn schema() -> Block {
@@ -28,11 +26,10 @@ pub fn schema() -> Block {
 }
 
 struct Http {
-    web: Web,
-    headers: Vec<(String, String)>,
-    update: (Method, Url),
-    lock: Option<(Method, Url)>,
-    unlock: Option<(Method, Url)>,
+    client: Client,
+    update: Request,
+    lock: Option<Request>,
+    unlock: Option<Request>,
     held: Held<LockInfo>,
 }
 
@@ -45,19 +42,21 @@ fn text(settings: &Settings, name: &str) -> Option<String> {
 }
 
 pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
+    let headers = headers(&settings)?;
     let endpoint = |address: &str, method: &str, default: &str| {
         let Some(url) = text(&settings, address) else { return Ok(None) };
         let verb = text(&settings, method).unwrap_or(default.into());
         let verb = verb.parse::<Method>().map_err(|_| format!("{method:?} is not an HTTP method"))?;
-        Ok::<_, String>(Some((verb, parse_url(&url, &format!("{address:?}"))?)))
+        let request =
+            Request::parse(verb, &url).ok_or(format!("{address:?} must be a valid http or https URL"))?;
+        Ok::<_, String>(Some(request.headers(&headers)))
     };
     Ok(Arc::new(Http {
         update: endpoint("address", "update_method", "POST")?
             .ok_or("\"address\" or TF_HTTP_ADDRESS must be set")?,
         lock: endpoint("lock_address", "lock_method", "LOCK")?,
         unlock: endpoint("unlock_address", "unlock_method", "UNLOCK")?,
-        headers: headers(&settings)?,
-        web: web(&settings)?,
+        client: Client::new(&settings.environment, options(&settings)?),
         held: Held::new(),
     }))
 }
@@ -73,12 +72,12 @@ fn headers(settings: &Settings) -> Result<Vec<(String, String)>, String> {
             return Err("\"headers\" cannot set Authorization when there is a \"username\"".into());
         }
         let password = text(settings, "password").unwrap_or_default();
-        headers.push(("authorization".into(), format!("Basic {}", to_base64(format!("{user}:{password}")))));
+        headers.push(("authorization".into(), basic_authorization(&user, &password)));
     }
     Ok(headers)
 }
 
-fn web(settings: &Settings) -> Result<Web, String> {
+fn options(settings: &Settings) -> Result<Options, String> {
     let count = |name: &str, default| {
         Ok::<_, String>(settings.count(name, &[&variable_for(name)])?.unwrap_or(default))
     };
@@ -98,7 +97,7 @@ fn web(settings: &Settings) -> Result<Web, String> {
         ..Tls::default()
     };
     let tls = tls.skipping_checks_if(settings.is_on("skip_cert_verification", &[])?);
-    Ok(Web { tls, retry, follows_redirects: true, ..Web::default() })
+    Ok(Options { tls, retry, redirects: Redirects::Always, ..Options::default() })
 }
 
 fn version_of(bytes: &[u8]) -> Version {
@@ -113,34 +112,49 @@ fn no_workspaces() -> BackendError {
     BackendError::Fatal("The http backend does not support workspaces.".into())
 }
 
+/// Some servers tell states apart by the query, which may also hold a token.
+fn name_of(address: &Request) -> String {
+    let query = address.url().query().map(|query| format!("#{}", &version_of(query.as_bytes()).0[..8]));
+    address.public_form() + &query.unwrap_or_default()
+}
+
 impl Http {
-    fn request(&self, (method, url): &(Method, Url)) -> Request {
-        let request = Request::new(method.clone(), url.clone());
-        self.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
+    fn download(&self, mut address: Request) -> BackendResult<Option<Stored>> {
+        address.method = Method::GET;
+        let bytes = self.client.send(&address)?.found()?.map(|reply| reply.body);
+        Ok(bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| Stored { version: version_of(&bytes), bytes }))
     }
 
     fn upload(&self, request: Request, body: &[u8]) -> BackendResult<Reply> {
-        self.web.send(&request.header("content-md5", to_base64(md5(body))).body("application/json", body))
+        let request = request.header("content-md5", to_base64(md5(body))).body("application/json", body);
+        Ok(self.client.send(&request)?)
     }
 
     fn send_unlock(&self, info: &LockInfo) -> BackendResult<()> {
-        let Some(endpoint) = &self.unlock else { return Ok(()) };
-        self.upload(self.request(endpoint), info.to_json("").as_bytes())?.success().map(drop)
+        let Some(request) = self.unlock.clone() else { return Ok(()) };
+        let reply = self.upload(request, info.to_json("").as_bytes())?;
+        // A retry finds the lock gone, or another run's by now.
+        let is_gone = matches!(reply.status, 404 | 409 | 410 | 423)
+            && LockInfo::from_json(&reply.body).is_none_or(|holder| holder.id != info.id);
+        if reply.is_repeat && is_gone { Ok(()) } else { Ok(reply.success().map(drop)?) }
     }
 }
 
 impl Backend for Http {
     fn locate(&self, _workspace: &str) -> String {
-        // Some servers tell states apart by the query, which may also hold a token.
-        let query = self.update.1.query().map(|query| format!("#{}", &version_of(query.as_bytes()).0[..8]));
-        public_form(&self.update.1) + &query.unwrap_or_default()
+        name_of(&self.update)
+    }
+
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        let former = self.update.resolved()?;
+        self.download(former.clone())
+            .ok()?
+            .map(|_| names::misplaced(&self.locate(workspace), &name_of(&former)))
     }
 
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
         only_default(workspace)?;
-        let reply = self.web.send(&self.request(&(Method::GET, self.update.1.clone())))?.found()?;
-        let bytes = reply.map(|reply| reply.body).filter(|bytes| !bytes.is_empty());
-        Ok(bytes.map(|bytes| Stored { version: version_of(&bytes), bytes }))
+        self.download(self.update.clone())
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
@@ -150,20 +164,26 @@ impl Backend for Http {
         if lock.is_none() && self.read(workspace)?.map(|stored| stored.version).as_ref() != expected {
             return Err(BackendError::Conflict);
         }
-        let request =
-            self.request(&self.update).maybe_query("ID", lock.as_ref().map(|lock| lock.id.as_str()));
+        let request = self.update.clone().maybe_query("ID", lock.as_ref().map(|lock| lock.id.as_str()));
         match self.upload(request, bytes)? {
             reply if lock.is_some() && matches!(reply.status, 409 | 423) => {
                 Err(BackendError::LockLost(reply.error().to_string()))
             }
-            reply => reply.success().map(|_| version_of(bytes)),
+            reply => Ok(reply.success().map(|_| version_of(bytes))?),
         }
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
         only_default(workspace)?;
-        let Some(endpoint) = &self.lock else { return Ok(()) };
-        let reply = self.upload(self.request(endpoint), info.to_json("").as_bytes())?;
+        let Some(request) = self.lock.clone() else { return Ok(()) };
+        // Not every server checks the id of an unlock, so a lock that may have been taken cannot be undone.
+        let reply = self.upload(request, info.to_json("").as_bytes()).map_err(|error| match error {
+            BackendError::Transient(cause) => BackendError::Transient(format!(
+                "{cause} If the lock was taken all the same, its ID is {}.",
+                info.id
+            )),
+            other => other,
+        })?;
         if matches!(reply.status, 409 | 423) {
             let holder = LockInfo::from_json(&reply.body).filter(|holder| !holder.id.is_empty());
             // A retry meets the lock that the first attempt took.

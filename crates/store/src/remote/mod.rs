@@ -1,24 +1,29 @@
 //! The backends that keep state on a server, in the reference's layout and under its locks.
+//!
+//! Each needs about six calls of its service, and makes them itself. `object_store` is ruled out: it refuses names
+//! with `.`, `..` or empty segments, which the reference stores, and it has no leases for Azure's locks. The makers'
+//! SDKs would each bring their own retries and proxy rules, and take credentials from the process's variables.
+//!
+//! Any request may be carried out although its reply is lost, so each is safe to repeat.
 
 pub(crate) mod aws;
 mod azure;
 mod consul;
 mod gcs;
 mod http;
+mod names;
 mod pg;
 mod s3;
 pub(crate) mod settings;
-mod tls;
-pub(crate) mod web;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
 
 use base64::Engine;
 use md5::{Digest, Md5};
 use parking_lot::Mutex;
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 use terrane_value::Value;
 use terrane_value::schema::Block;
 
@@ -42,26 +47,21 @@ pub static KINDS: [Kind; 6] = [
 
 impl Kind {
     /// Checks the settings. Nothing is contacted before the first call.
-    pub fn open(&self, settings: &Value) -> Result<Arc<dyn Backend>, Diagnostic> {
-        Settings::new(&self.schema, settings).and_then(self.open).map_err(|cause| {
+    pub fn open(&self, environment: &Environment, settings: &Value) -> Result<Arc<dyn Backend>, Diagnostic> {
+        Settings::new(environment, &self.schema, settings).and_then(self.open).map_err(|cause| {
             let detail = format!("In the settings of the {} backend, {cause}.", self.name);
             Diagnostic::error("Invalid backend configuration", detail)
         })
     }
 }
 
-/// For the libraries that only work asynchronously.
-fn runtime() -> &'static tokio::runtime::Runtime {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder
-            .worker_threads(1)
-            .thread_name("backend")
-            .enable_all()
-            .build()
-            .expect("a thread can be started")
-    });
-    &RUNTIME
+impl From<terrane_http::Error> for BackendError {
+    fn from(error: terrane_http::Error) -> BackendError {
+        match error {
+            terrane_http::Error::Transient(message) => BackendError::Transient(message),
+            other => BackendError::Fatal(other.to_string()),
+        }
+    }
 }
 
 /// The locks that a backend took, by workspace.
@@ -88,26 +88,17 @@ impl<T: Clone> Held<T> {
     }
 }
 
-/// A credential that is fetched when first needed, and again shortly before it expires.
-struct Expiring<T>(Mutex<Option<(T, Instant)>>);
-
-impl<T: Clone> Expiring<T> {
-    fn new() -> Self {
-        Expiring(Mutex::new(None))
+/// An attempt to lock that got no answer may have taken the lock, which nobody would release. `undo` must
+/// leave another run's lock alone.
+fn undone_if_unanswered<T>(
+    attempt: BackendResult<T>,
+    undo: impl FnOnce() -> BackendResult<()>,
+) -> BackendResult<T> {
+    if matches!(attempt, Err(BackendError::Transient(_))) {
+        // The first error is the one to tell.
+        let _ = undo();
     }
-
-    /// `fetch` gives the credential and how long it lasts.
-    fn get(&self, fetch: impl FnOnce() -> BackendResult<(T, Duration)>) -> BackendResult<T> {
-        const MARGIN: Duration = Duration::from_secs(300);
-        const LONGEST: Duration = Duration::from_secs(24 * 3600);
-        let mut cached = self.0.lock();
-        if let Some((credential, _)) = cached.as_ref().filter(|(_, stale_at)| Instant::now() < *stale_at) {
-            return Ok(credential.clone());
-        }
-        let (credential, life) = fetch()?;
-        *cached = Some((credential.clone(), Instant::now() + (life - MARGIN.min(life / 2)).min(LONGEST)));
-        Ok(credential)
-    }
+    attempt
 }
 
 fn with_default_first(others: impl IntoIterator<Item = String>) -> Vec<String> {

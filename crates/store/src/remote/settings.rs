@@ -2,8 +2,7 @@
 //!
 //! Errors are sentence fragments. They name settings and never quote them, since any may be a secret.
 
-use std::path::PathBuf;
-
+use terrane_environment::Environment;
 use terrane_value::schema::{Attribute, Block, Nesting};
 use terrane_value::{Type, Value};
 
@@ -27,35 +26,35 @@ pub fn block(attributes: &[Vec<(&'static str, Attribute)>]) -> Block {
     Block::new(attributes.concat())
 }
 
-pub fn environment(names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
-}
-
-pub fn expand_home(path: &str) -> PathBuf {
-    match path.strip_prefix("~/").zip(environment(&["HOME"])) {
-        Some((rest, home)) => PathBuf::from(home).join(rest),
-        None => path.into(),
-    }
-}
-
-pub fn read_file(path: &str) -> Result<String, String> {
-    fs_err::read_to_string(expand_home(path)).map_err(|error| error.to_string())
+/// The text of a file whose path may start with `~/`.
+pub fn read_file(environment: &Environment, path: &str) -> Result<String, String> {
+    let in_home = path.strip_prefix("~/").zip(environment.home()).map(|(rest, home)| home.join(rest));
+    let text = fs_err::read_to_string(in_home.unwrap_or_else(|| environment.resolve(path)));
+    Ok(text.map_err(|error| error.to_string())?.trim_start_matches('\u{feff}').to_owned())
 }
 
 #[derive(Clone)]
-pub struct Settings(Value);
+pub struct Settings {
+    value: Value,
+    pub environment: Environment,
+}
 
 impl Settings {
-    pub fn new(schema: &Block, value: &Value) -> Result<Settings, String> {
+    pub fn new(environment: &Environment, schema: &Block, value: &Value) -> Result<Settings, String> {
         let value = schema.coerce(&value.unmark_deep().0).map_err(|error| error.to_string())?;
         match value.unknown_paths().first() {
             Some(path) => Err(format!("{path:#} is not known yet")),
-            None => Ok(Settings(value)),
+            None => Ok(Settings { value, environment: environment.clone() }),
         }
     }
 
+    /// The first of these variables that is set.
+    pub fn variable(&self, names: &[&str]) -> Option<String> {
+        names.iter().find_map(|name| self.environment.variable(name)).map(str::to_owned)
+    }
+
     fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name).filter(|value| !value.is_null())
+        self.value.get(name).filter(|value| !value.is_null())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -72,7 +71,7 @@ impl Settings {
         self.exact_text(name)
             .filter(|text| !text.is_empty())
             .map(str::to_owned)
-            .or_else(|| environment(variables))
+            .or_else(|| self.variable(variables))
     }
 
     pub fn required_text(&self, name: &str, variables: &[&str]) -> Result<String, String> {
@@ -91,7 +90,7 @@ impl Settings {
         self.get(name)
             .and_then(Value::as_bool)
             .map(Ok)
-            .or_else(|| environment(variables).map(parse))
+            .or_else(|| self.variable(variables).map(parse))
             .transpose()
     }
 
@@ -104,7 +103,7 @@ impl Settings {
             .get(name)
             .and_then(Value::as_number)
             .map(ToString::to_string)
-            .or_else(|| environment(variables));
+            .or_else(|| self.variable(variables));
         text.map(|text| {
             text.parse().map_err(|_| format!("{name:?} must be a whole number, and not negative"))
         })
@@ -126,7 +125,7 @@ impl Settings {
     }
 
     pub fn nested(&self, name: &str) -> Option<Settings> {
-        self.get(name).cloned().map(Settings)
+        Some(Settings { value: self.get(name)?.clone(), environment: self.environment.clone() })
     }
 
     pub fn at_most_one_of(&self, first: &str, second: &str) -> Result<(), String> {
@@ -139,7 +138,7 @@ impl Settings {
 
     /// For what the reference can do and terrane cannot.
     pub fn refuse(&self, name: &str, variables: &[&str]) -> Result<(), String> {
-        match variables.iter().find(|variable| environment(&[variable]).is_some()) {
+        match variables.iter().find(|variable| self.variable(&[variable]).is_some()) {
             _ if self.has(name) => Err(format!("{name:?} is not supported by terrane")),
             Some(variable) => Err(format!("the environment variable {variable} is not supported by terrane")),
             None => Ok(()),

@@ -79,7 +79,7 @@ impl Root {
                 true => Err(diagnostics),
                 false if !is_wanted(&blocks) => Ok(R::default()),
                 false => self.evaluate_early(module, |evaluator| {
-                    work(&mut Resolver::new(evaluator, &blocks), &blocks)
+                    work(&mut Resolver::new(self.environment(), evaluator, &blocks), &blocks)
                 }),
             }
         };

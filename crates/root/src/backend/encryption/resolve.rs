@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_environment::Environment;
 use terrane_lang::{Evaluator, FunctionContext, Scope};
 use terrane_store::{Cipher, Encryption, KeyProvider, Method};
 use terrane_syntax::{Block, BodySchema, Content, Expr, IndexKey, StepKind, Traversal};
@@ -14,6 +15,7 @@ use super::blocks::{Blocks, repeats};
 const LONGEST_CHAIN: usize = 100;
 
 pub struct Resolver<'a> {
+    environment: &'a Environment,
     evaluator: &'a Evaluator<'a>,
     blocks: &'a Blocks,
     /// Shared between targets, so that each key is derived once.
@@ -49,8 +51,8 @@ fn content(block: &Block, schema: &BodySchema) -> Result<Content, Diagnostics> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(evaluator: &'a Evaluator<'a>, blocks: &'a Blocks) -> Self {
-        Resolver { evaluator, blocks, key_providers: HashMap::new() }
+    pub fn new(environment: &'a Environment, evaluator: &'a Evaluator<'a>, blocks: &'a Blocks) -> Self {
+        Resolver { environment, evaluator, blocks, key_providers: HashMap::new() }
     }
 
     /// `layers` are the blocks of one target, of which the later override the earlier.
@@ -149,7 +151,7 @@ impl<'a> Resolver<'a> {
         let chain =
             chain.attribute("chain").map(|chain| self.key_provider(&chain.expr, depth + 1)).transpose()?;
         let settings = self.evaluator.decode(&rest, &KeyProvider::schema(kind))?;
-        let created = KeyProvider::new(kind, name, &settings, chain)
+        let created = KeyProvider::new(self.environment, kind, name, &settings, chain)
             .map_err(|cause| invalid(block.span, format!("In {address}, {cause}.")))?;
         if let Some(other) =
             self.key_providers.values().find(|other| other.stored_as() == created.stored_as())

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
-use http::Method;
+use jiff::Timestamp;
 use serde_json::Value as Json;
+use terrane_http::{Client, Error, Expiring, Method, Options, Reply, Request, Result, escape};
 
 use super::login::Login;
 use crate::remote::settings::Settings;
-use crate::remote::web::{Reply, Request, Web, escape, escape_path};
-use crate::remote::{Expiring, from_base64, to_base64};
-use crate::{BackendError, BackendResult};
+use crate::remote::{from_base64, to_base64};
 
 const SERVICE_VERSION: &str = "2021-12-02";
 const STORAGE_RESOURCE: &str = "https://storage.azure.com";
@@ -45,10 +44,10 @@ impl Cloud {
         })
     }
 
-    fn described_by(web: &Web, host: &str) -> BackendResult<Cloud> {
+    fn described_by(http: &Client, host: &str) -> Result<Cloud> {
         let request = request(Method::GET, &format!("https://{host}/metadata/endpoints"))?
             .query("api-version", "2022-09-01");
-        let reply = web.send(&request)?.success()?;
+        let reply = http.send(&request)?.success()?;
         let answer: Json = reply.json()?;
         let text = |pointer| {
             answer.pointer(pointer).and_then(Json::as_str).map(|text| text.trim_end_matches('/').to_owned())
@@ -63,10 +62,9 @@ impl Cloud {
     }
 }
 
-pub fn request(method: Method, url: &str) -> BackendResult<Request> {
-    let invalid =
-        |_| BackendError::Fatal("A setting of the azurerm backend does not give a valid URL.".into());
-    Ok(Request::new(method, url.parse().map_err(invalid)?))
+pub fn request(method: Method, url: &str) -> Result<Request> {
+    Request::parse(method, url)
+        .ok_or_else(|| Error::Fatal("A setting of the azurerm backend does not give a valid URL.".into()))
 }
 
 enum Access {
@@ -74,7 +72,8 @@ enum Access {
     Signature(String),
     /// An Entra ID token goes to the storage service itself.
     Token(Login, Expiring<String>),
-    /// An Entra ID token buys the account's key from the resource manager.
+    /// An Entra ID token buys the account's key from the resource manager. The key does not expire, and the
+    /// proof that bought it may, so it is fetched again only if the service refuses it.
     FetchedKey {
         login: Login,
         subscription: Option<String>,
@@ -86,7 +85,7 @@ enum Access {
 pub struct Account {
     pub name: String,
     pub container: String,
-    web: Web,
+    http: Client,
     access: Access,
     named_cloud: Option<Cloud>,
     metadata_host: String,
@@ -107,42 +106,37 @@ impl Account {
         let silence_limit = settings.count("timeout_seconds", &["ARM_TIMEOUT_SECONDS"])?;
         let silence_limit = silence_limit
             .map(|seconds| Duration::from_secs(if seconds == 0 { u32::MAX } else { seconds }.into()));
+        let usual = Options::default();
+        let options = Options { silence_limit: silence_limit.unwrap_or(usual.silence_limit), ..usual };
         Ok(Account {
             name,
             container: settings.required_text("container_name", &[])?,
-            web: Web { silence_limit, ..Web::default() },
+            http: Client::new(&settings.environment, options),
             access: access(settings)?,
             named_cloud: metadata_host.is_none().then(named).transpose()?,
             metadata_host: metadata_host.unwrap_or_default(),
-            described_cloud: Expiring::new(),
+            described_cloud: Expiring::default(),
         })
     }
 
-    fn cloud(&self) -> BackendResult<Cloud> {
-        let describe = || Ok((Cloud::described_by(&self.web, &self.metadata_host)?, Duration::MAX));
+    fn cloud(&self) -> Result<Cloud> {
+        let describe = || Ok((Cloud::described_by(&self.http, &self.metadata_host)?, Duration::MAX));
         self.named_cloud.clone().map_or_else(|| self.described_cloud.get(describe), Ok)
     }
 
-    /// An empty `blob` means the container.
-    pub fn request(&self, method: Method, blob: &str) -> BackendResult<Request> {
-        let container = format!(
-            "https://{}.blob.{}/{}",
-            self.name,
-            self.cloud()?.storage_suffix,
-            escape(&self.container)
-        );
-        request(
-            method,
-            &if blob.is_empty() { container } else { format!("{container}/{}", escape_path(blob)) },
-        )
+    pub fn container_request(&self, method: Method) -> Result<Request> {
+        let host = format!("https://{}.blob.{}", self.name, self.cloud()?.storage_suffix);
+        Ok(request(method, &host)?.below(&escape(&self.container)))
     }
 
-    pub fn send(&self, request: Request) -> BackendResult<Reply> {
-        let date = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
-        let request = request.header("x-ms-date", date).header("x-ms-version", SERVICE_VERSION);
-        let reply = self.web.send(&self.authorised(request)?)?;
-        if reply.header("x-ms-error-code") == Some("ContainerNotFound") {
-            return Err(BackendError::Fatal(format!(
+    pub fn send(&self, request: Request) -> Result<Reply> {
+        let attempt = || self.http.send_signed(|now| self.authorised(request.clone(), now), None);
+        let mut reply = attempt()?;
+        if (reply.status == 401 || reply.has_error_code("AuthenticationFailed")) && self.forget_credential() {
+            reply = attempt()?;
+        }
+        if reply.has_error_code("ContainerNotFound") {
+            return Err(Error::Fatal(format!(
                 "The account {} has no container {:?}.",
                 self.name, self.container
             )));
@@ -150,23 +144,28 @@ impl Account {
         Ok(reply)
     }
 
-    fn authorised(&self, mut request: Request) -> BackendResult<Request> {
+    /// Whether another can be fetched.
+    fn forget_credential(&self) -> bool {
+        match &self.access {
+            Access::Token(_, token) => token.forget(),
+            Access::FetchedKey { key, .. } => key.forget(),
+            Access::Key(_) | Access::Signature(_) => return false,
+        }
+        true
+    }
+
+    fn authorised(&self, request: Request, now: Timestamp) -> Result<Request> {
+        let date = now.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        let request = request.header("x-ms-date", date).header("x-ms-version", SERVICE_VERSION);
         let key = match &self.access {
             Access::Key(key) => key.clone(),
-            Access::FetchedKey { login, subscription, group, key } => key.get(|| {
-                Ok((self.fetch_key(login, subscription.clone(), group)?, Duration::from_secs(3600)))
-            })?,
+            Access::FetchedKey { login, subscription, group, key } => key
+                .get(|| self.fetch_key(login, subscription.clone(), group).map(|key| (key, Duration::MAX)))?,
             Access::Token(login, token) => {
-                return Ok(
-                    request.bearer(&token.get(|| login.token(&self.web, &self.cloud()?, STORAGE_RESOURCE))?)
-                );
+                let token = token.get(|| login.token(&self.http, &self.cloud()?, STORAGE_RESOURCE))?;
+                return Ok(request.bearer(&token));
             }
-            Access::Signature(signature) => {
-                let query =
-                    request.url.query().map_or(signature.clone(), |query| format!("{query}&{signature}"));
-                request.url.set_query(Some(&query));
-                return Ok(request);
-            }
+            Access::Signature(signature) => return Ok(request.raw_query(signature)),
         };
         let signature = hmac::sign(
             &hmac::Key::new(hmac::HMAC_SHA256, &key),
@@ -175,9 +174,9 @@ impl Account {
         Ok(request.header("authorization", format!("SharedKey {}:{}", self.name, to_base64(signature))))
     }
 
-    fn fetch_key(&self, login: &Login, subscription: Option<String>, group: &str) -> BackendResult<Vec<u8>> {
+    fn fetch_key(&self, login: &Login, subscription: Option<String>, group: &str) -> Result<Vec<u8>> {
         let cloud = self.cloud()?;
-        let (token, _) = login.token(&self.web, &cloud, &cloud.audience)?;
+        let (token, _) = login.token(&self.http, &cloud, &cloud.audience)?;
         let subscription = subscription.map_or_else(|| login.default_subscription(), Ok)?;
         let group = format!(
             "{}/subscriptions/{}/resourceGroups/{}",
@@ -187,7 +186,7 @@ impl Account {
         );
         let url = format!("{group}/providers/Microsoft.Storage/storageAccounts/{}/listKeys", self.name);
         let reply = self
-            .web
+            .http
             .send(&request(Method::POST, &url)?.query("api-version", "2023-01-01").bearer(&token))?
             .success()?;
         reply.json::<Json>()?["keys"][0]["value"]
@@ -206,14 +205,14 @@ fn access(settings: &Settings) -> Result<Access, String> {
     }
     let login = Login::new(settings)?;
     if settings.is_on("use_azuread_auth", &["ARM_USE_AZUREAD"])? {
-        return Ok(Access::Token(login, Expiring::new()));
+        return Ok(Access::Token(login, Expiring::default()));
     }
     let group = settings.text("resource_group_name", &[]);
     let group = group.ok_or(
         "one of \"access_key\", \"sas_token\", \"use_azuread_auth\" and \"resource_group_name\" must be set",
     )?;
     let subscription = settings.text("subscription_id", &["ARM_SUBSCRIPTION_ID"]);
-    Ok(Access::FetchedKey { login, subscription, group, key: Expiring::new() })
+    Ok(Access::FetchedKey { login, subscription, group, key: Expiring::default() })
 }
 
 /// The canonical form of a request for Shared Key authorisation.
@@ -242,10 +241,10 @@ fn string_to_sign(account: &str, request: &Request) -> String {
     // The service sorts an underscore before the digits.
     own.sort_by_key(|(name, _)| name.replace('_', "."));
     lines.extend(own.into_iter().map(|(name, value)| format!("{name}:{value}")));
-    lines.push(format!("/{account}{}", request.url.path()));
+    lines.push(format!("/{account}{}", request.path()));
     lines.extend(
         request
-            .url
+            .url()
             .query_pairs()
             .collect::<BTreeMap<_, _>>()
             .iter()

@@ -5,20 +5,24 @@ mod login;
 
 use std::sync::Arc;
 
-use http::Method;
+use terrane_diag::Diagnostic;
+use terrane_http::{Method, Reply, Request, escape, escape_path, unescape};
 use terrane_value::Type;
 use terrane_value::schema::Block;
 
 use self::account::Account;
 use super::settings::{Settings, block, optional, required};
-use super::web::{Reply, Request};
-use super::{Held, expect_holder, expect_still_held, from_base64, to_base64, with_default_first};
+use super::{
+    Held, expect_holder, expect_still_held, from_base64, names, to_base64, undone_if_unanswered,
+    with_default_first,
+};
 use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
 
 const METADATA: &str = "x-ms-meta-";
 /// The lock's description, in base64.
 const LOCK_METADATA: &str = "x-ms-meta-terraformlockid";
 const LEASE_ID: &str = "x-ms-lease-id";
+const NOT_OUR_LEASE: [&str; 2] = ["LeaseIdMismatchWithLeaseOperation", "LeaseNotPresentWithLeaseOperation"];
 
 pub fn schema() -> Block {
     block(&[
@@ -51,7 +55,7 @@ struct Azure {
 #[derive(Clone)]
 struct Lease {
     id: String,
-    /// Only a blob can be leased, so a missing one is created empty. It goes again unless it was written.
+    /// Only a blob can be leased, so a missing one is created empty. It goes again if it can.
     is_placeholder: bool,
 }
 
@@ -92,8 +96,9 @@ impl Azure {
         if workspace == DEFAULT_WORKSPACE { self.key.clone() } else { format!("{}env:{workspace}", self.key) }
     }
 
+    /// As in the reference, the name is one segment, so that nothing on the way resolves a `..` in it.
     fn request(&self, method: Method, workspace: &str) -> BackendResult<Request> {
-        self.account.request(method, &self.name_of(workspace))
+        Ok(self.account.container_request(method)?.below(&escape(&self.name_of(workspace))))
     }
 
     fn properties(&self, workspace: &str) -> BackendResult<Option<Properties>> {
@@ -121,25 +126,69 @@ impl Azure {
             .properties(workspace)?
             .iter()
             .fold(request, |request, blob| blob.keep_metadata(request, false));
-        self.account.send(request.maybe_header(LOCK_METADATA, description))
+        Ok(self.account.send(request.maybe_header(LOCK_METADATA, description))?)
+    }
+
+    fn release(&self, workspace: &str, id: &str) -> BackendResult<Reply> {
+        Ok(self.account.send(self.lease(workspace, "release")?.header(LEASE_ID, id))?)
+    }
+
+    /// A snapshot, a retention policy or a lack of rights can prevent it. To every engine an empty blob is no state.
+    fn delete_if_empty(&self, workspace: &str, id: &str) -> BackendResult<bool> {
+        let Some(blob) = self.properties(workspace)?.filter(Properties::is_empty) else { return Ok(false) };
+        let request = self.request(Method::DELETE, workspace)?.header(LEASE_ID, id);
+        Ok(self.account.send(request.header("if-match", blob.0.required_header("etag")?))?.is_success())
     }
 
     /// Does nothing if the lease is another's, or the blob is gone.
     fn end_lease(&self, workspace: &str, lease: &Lease) -> BackendResult<()> {
-        let ended = if lease.is_placeholder && self.properties(workspace)?.is_some_and(|blob| blob.is_empty())
-        {
-            self.account.send(self.request(Method::DELETE, workspace)?.header(LEASE_ID, &lease.id))?
-        } else {
-            self.describe_lease(workspace, &lease.id, None)?;
-            self.account.send(self.lease(workspace, "release")?.header(LEASE_ID, &lease.id))?
-        };
-        if matches!(ended.status, 409 | 412) { Ok(()) } else { ended.found().map(drop) }
+        if lease.is_placeholder && self.delete_if_empty(workspace, &lease.id) == Ok(true) {
+            return Ok(());
+        }
+        // A description that stays behind does no harm, unlike a lease.
+        let _ = self.describe_lease(workspace, &lease.id, None);
+        let released = self.release(workspace, &lease.id).and_then(|reply| match reply.error_code() {
+            Some(code) if NOT_OUR_LEASE.contains(&code.as_str()) => Ok(()),
+            _ => Ok(reply.found().map(drop)?),
+        });
+        released.map_err(|error| {
+            let remedy = format!("Once that is mended, run \"terrane force-unlock {}\".", lease.id);
+            BackendError::Fatal(format!("{error}\nThe blob is still leased. {remedy}"))
+        })
+    }
+
+    fn acquire(&self, workspace: &str, id: &str) -> BackendResult<Lease> {
+        let acquire = self.lease(workspace, "acquire")?.header("x-ms-lease-duration", "-1");
+        let acquire = acquire.header("x-ms-proposed-lease-id", id);
+        let mut reply = self.account.send(acquire.clone())?;
+        let is_placeholder = reply.status == 404;
+        if is_placeholder {
+            let created = self.account.send(self.upload(workspace, &[])?.header("if-none-match", "*"))?;
+            if !matches!(created.status, 409 | 412) {
+                created.success()?;
+            }
+            reply = self.account.send(acquire)?;
+        }
+        // The blob is gone again if another run has just removed its own empty one.
+        if reply.status == 404 || reply.error_code().is_some_and(|code| code.starts_with("Lease")) {
+            return Err(BackendError::locked_by(self.holder(workspace)?));
+        }
+        Ok(reply.success().map(|_| Lease { id: id.to_owned(), is_placeholder })?)
     }
 }
 
 impl Backend for Azure {
     fn locate(&self, workspace: &str) -> String {
         format!("azure://{}/{}/{}", self.account.name, self.account.container, self.name_of(workspace))
+    }
+
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        let spelled =
+            self.account.container_request(Method::HEAD).ok()?.below(&escape_path(&self.name_of(workspace)));
+        let former = spelled.resolved()?;
+        let name = format!("azure://{}{}", self.account.name, unescape(former.path()));
+        let blob = Properties(self.account.send(former).ok()?.success().ok()?);
+        (!blob.is_empty()).then(|| names::misplaced(&self.locate(workspace), &name))
     }
 
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
@@ -164,41 +213,26 @@ impl Backend for Azure {
             self.account.send(self.request(Method::PUT, workspace)?.query("comp", "snapshot"))?.success()?;
         }
         match self.account.send(upload)? {
-            reply if reply.complains_of("LeaseIdMissing") => {
+            reply if reply.has_error_code("LeaseIdMissing") => {
                 Err(BackendError::locked_by(self.holder(workspace)?))
             }
-            reply if reply.complains_of("<Code>Lease") => {
+            reply if reply.error_code().is_some_and(|code| code.starts_with("Lease")) => {
                 Err(BackendError::LockLost("the blob's lease was broken.".into()))
             }
-            reply if reply.status == 412 || reply.complains_of("BlobAlreadyExists") => {
+            reply if reply.status == 412 || reply.has_error_code("BlobAlreadyExists") => {
                 Err(BackendError::Conflict)
             }
-            reply => reply.success()?.required_header("etag").map(Version),
+            reply => Ok(Version(reply.success()?.required_header("etag")?)),
         }
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
-        let acquire = self
-            .lease(workspace, "acquire")?
-            .header("x-ms-lease-duration", "-1")
-            .header("x-ms-proposed-lease-id", &info.id);
-        let mut reply = self.account.send(acquire.clone())?;
-        let is_placeholder = reply.status == 404;
-        if is_placeholder {
-            let created = self.account.send(self.upload(workspace, &[])?.header("if-none-match", "*"))?;
-            if !matches!(created.status, 409 | 412) {
-                created.success()?;
-            }
-            reply = self.account.send(acquire)?;
-        }
-        if reply.status == 409 {
-            return Err(BackendError::locked_by(self.holder(workspace)?));
-        }
-        reply.success()?;
-        self.held.insert(workspace, Lease { id: info.id.clone(), is_placeholder });
+        let undo = || self.release(workspace, &info.id).map(drop);
+        self.held.insert(workspace, undone_if_unanswered(self.acquire(workspace, &info.id), undo)?);
         let description =
             to_base64(info.to_json(&format!("{}/{}", self.account.container, self.name_of(workspace))));
-        let described = self.describe_lease(workspace, &info.id, Some(description)).and_then(Reply::success);
+        let described =
+            self.describe_lease(workspace, &info.id, Some(description)).and_then(|it| Ok(it.success()?));
         // Nobody could force a lease whose id is not written down.
         described.map(drop).inspect_err(|_| drop(self.unlock(workspace)))
     }
@@ -212,16 +246,25 @@ impl Backend for Azure {
     }
 
     fn force_unlock(&self, workspace: &str, id: &str) -> BackendResult<()> {
-        expect_holder(self.holder(workspace)?, id)?;
-        self.end_lease(workspace, &Lease { id: id.to_owned(), is_placeholder: false })
+        match self.holder(workspace)? {
+            // Its run failed between the description and the lease. The service checks the id.
+            Some(holder) if holder.id.is_empty() => Ok(self.release(workspace, id)?.success().map(drop)?),
+            holder => {
+                expect_holder(holder, id)?;
+                self.end_lease(workspace, &Lease { id: id.to_owned(), is_placeholder: false })
+            }
+        }
     }
 
     fn workspaces(&self) -> BackendResult<Vec<String>> {
         let prefix = format!("{}env:", self.key);
         let (mut names, mut marker) = (Vec::new(), None::<String>);
         loop {
-            let request =
-                self.account.request(Method::GET, "")?.query("restype", "container").query("comp", "list");
+            let request = self
+                .account
+                .container_request(Method::GET)?
+                .query("restype", "container")
+                .query("comp", "list");
             let page = self
                 .account
                 .send(request.query("prefix", &prefix).maybe_query("marker", marker.as_deref()))?
@@ -241,9 +284,7 @@ impl Backend for Azure {
 
     fn delete_workspace(&self, workspace: &str) -> BackendResult<()> {
         let request = self.request(Method::DELETE, workspace)?.header("x-ms-delete-snapshots", "include");
-        self.account
-            .send(request.maybe_header(LEASE_ID, self.held.get(workspace).map(|lease| lease.id)))?
-            .found()
-            .map(drop)
+        let request = request.maybe_header(LEASE_ID, self.held.get(workspace).map(|lease| lease.id));
+        Ok(self.account.send(request)?.found().map(drop)?)
     }
 }

@@ -1,21 +1,21 @@
 //! Consul's HTTP interface to keys and transactions.
 
-use http::Method;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
+use terrane_http::{
+    Client, Method, Options, Reply, Request, Tls, basic_authorization, escape_path, host_and_port,
+};
 use url::Url;
 
-use crate::BackendResult;
-use crate::remote::settings::{Settings, environment, read_file};
-use crate::remote::tls::Tls;
-use crate::remote::web::{Reply, Request, Web, escape_path, join, parse_url};
-use crate::remote::{from_base64, to_base64};
+use crate::remote::from_base64;
+use crate::remote::settings::{Settings, read_file};
+use crate::{BackendError, BackendResult};
 
 /// For what only the environment can set.
 const NO_SETTING: &str = "";
 
 pub struct Agent {
-    web: Web,
+    http: Client,
     base: Url,
     datacenter: Option<String>,
     headers: Vec<(&'static str, String)>,
@@ -27,6 +27,13 @@ pub struct Entry {
     value: Option<String>,
     pub modify_index: u64,
     pub session: Option<String>,
+}
+
+pub enum Transaction {
+    /// With the last entry that the operations gave.
+    Committed(Entry),
+    /// A condition failed, or an operation that has one was denied.
+    RolledBack(BackendError),
 }
 
 impl Entry {
@@ -42,7 +49,9 @@ impl Agent {
         let scheme = settings.text("scheme", &[]).unwrap_or(usual_scheme.into());
         let address = if address.contains("://") { address } else { format!("{scheme}://{address}") };
 
-        let file = |name, variable| settings.text(name, &[variable]).map(|path| read_file(&path)).transpose();
+        let file = |name, variable| {
+            settings.text(name, &[variable]).map(|path| read_file(&settings.environment, &path)).transpose()
+        };
         let (certificate, key) =
             (file("cert_file", "CONSUL_CLIENT_CERT")?, file("key_file", "CONSUL_CLIENT_KEY")?);
         if certificate.is_some() != key.is_some() {
@@ -62,34 +71,39 @@ impl Agent {
         };
         let login = settings.text("http_auth", &["CONSUL_HTTP_AUTH"]);
         let login = login.map(|login| {
-            format!("Basic {}", to_base64(if login.contains(':') { login } else { login + ":" }))
+            let (user, password) = login.split_once(':').unwrap_or((&login, ""));
+            basic_authorization(user, password)
         });
         let headers = [
             ("x-consul-token", token),
             ("authorization", login),
-            ("x-consul-namespace", environment(&["CONSUL_NAMESPACE"])),
-            ("x-consul-partition", environment(&["CONSUL_PARTITION"])),
+            ("x-consul-namespace", settings.variable(&["CONSUL_NAMESPACE"])),
+            ("x-consul-partition", settings.variable(&["CONSUL_PARTITION"])),
         ];
+        let base = Request::parse(Method::GET, &address);
         Ok(Agent {
-            web: Web { tls, ..Web::default() },
-            base: parse_url(&address, "\"address\" with its \"scheme\"")?,
+            http: Client::new(&settings.environment, Options { tls, ..Options::default() }),
+            base: base
+                .ok_or("\"address\" with its \"scheme\" must be a valid http or https URL")?
+                .url()
+                .clone(),
             datacenter: settings.text("datacenter", &[]),
             headers: headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
         })
     }
 
     pub fn name(&self) -> String {
-        let host = &self.base[url::Position::BeforeHost..url::Position::AfterPort];
+        let host = host_and_port(&self.base);
         self.datacenter.as_ref().map_or(host.to_owned(), |datacenter| format!("{datacenter}@{host}"))
     }
 
     pub fn request(&self, method: Method, path: &str) -> Request {
-        let request = Request::new(method, join(&self.base, &format!("v1/{}", escape_path(path))));
+        let request = Request::new(method, self.base.clone()).below(&format!("v1/{}", escape_path(path)));
         request.maybe_query("dc", self.datacenter.as_deref()).headers(&self.headers)
     }
 
     pub fn send(&self, request: &Request) -> BackendResult<Reply> {
-        self.web.send(request)
+        Ok(self.http.send(request)?)
     }
 
     fn lookup(&self, key: &str) -> Request {
@@ -104,36 +118,39 @@ impl Agent {
     /// The keys that start with `prefix`, each cut after the next slash.
     pub fn keys(&self, prefix: &str) -> BackendResult<Vec<String>> {
         let reply = self.send(&self.lookup(prefix).query("keys", "").query("separator", "/"))?.found()?;
-        reply.map_or(Ok(Vec::new()), |reply| reply.json())
+        Ok(reply.map_or(Ok(Vec::new()), |reply| reply.json())?)
     }
 
     pub fn put(&self, key: &str, value: &[u8]) -> BackendResult<()> {
-        self.send(&self.request(Method::PUT, &format!("kv/{key}")).body("application/octet-stream", value))?
-            .success()
-            .map(drop)
+        let request = self.request(Method::PUT, &format!("kv/{key}")).body("application/octet-stream", value);
+        Ok(self.send(&request)?.success().map(drop)?)
     }
 
     pub fn delete(&self, key: &str) -> BackendResult<()> {
-        self.send(&self.request(Method::DELETE, &format!("kv/{key}")))?.success().map(drop)
+        Ok(self.send(&self.request(Method::DELETE, &format!("kv/{key}")))?.success().map(drop)?)
     }
 
-    /// The last entry that the operations gave, or `None` if a condition failed and nothing was done.
-    pub fn transact(&self, operations: &[Json]) -> BackendResult<Option<Entry>> {
-        let operations = operations.iter().map(|operation| json!({"KV": operation})).collect();
-        let reply = self.send(&self.request(Method::PUT, "txn").json(&operations))?;
-        if reply.complains_of("Permission denied") {
-            return Err(crate::BackendError::Fatal(
-                "Consul denied a write: the token lacks permission for the path.".into(),
-            ));
+    pub fn transact(&self, operations: &[Json]) -> BackendResult<Transaction> {
+        let wrapped = operations.iter().map(|operation| json!({"KV": operation})).collect();
+        let reply = self.send(&self.request(Method::PUT, "txn").json(&wrapped))?;
+        if reply.status != 409 {
+            let reply = reply.success()?;
+            let answer: Json = reply.json()?;
+            let last = answer["Results"].as_array().and_then(|results| results.last());
+            let entry = last.and_then(|result| Entry::deserialize(&result["KV"]).ok());
+            return Ok(Transaction::Committed(entry.ok_or_else(|| reply.garbled())?));
         }
-        if reply.status == 409 {
-            return Ok(None);
+        // A denial has the same status as a failed condition, but also hits operations that have no condition.
+        let has_no_condition = |error: &Json| {
+            let operation = error["OpIndex"].as_u64().and_then(|index| operations.get(index as usize));
+            operation.is_some_and(|operation| operation["Verb"] == "set" || operation["Verb"] == "delete")
+        };
+        if reply.json::<Json>()?["Errors"]
+            .as_array()
+            .is_some_and(|errors| errors.iter().any(has_no_condition))
+        {
+            return Err(reply.error().into());
         }
-        let reply = reply.success()?;
-        let answer: Json = reply.json()?;
-        let last = answer["Results"].as_array().and_then(|results| results.last());
-        last.and_then(|result| Entry::deserialize(&result["KV"]).ok())
-            .map(Some)
-            .ok_or_else(|| reply.garbled())
+        Ok(Transaction::RolledBack(reply.error().into()))
     }
 }

@@ -7,14 +7,15 @@ mod session;
 use std::sync::Arc;
 
 use serde_json::json;
+use terrane_diag::Diagnostic;
 use terrane_value::Type;
 use terrane_value::schema::Block;
 
-use self::agent::{Agent, Entry};
+use self::agent::{Agent, Entry, Transaction};
 use self::payload::Index;
 use self::session::Session;
 use super::settings::{Settings, block, optional, required};
-use super::{Held, expect_holder, expect_still_held, to_base64, with_default_first};
+use super::{Held, expect_holder, expect_still_held, names, to_base64, with_default_first};
 use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
 
 /// Consul's clients take a key for a lock only if it has these flags.
@@ -53,7 +54,22 @@ fn version_of(entry: &Entry) -> Option<Version> {
 }
 
 impl Consul {
+    /// Consul sends a read on to the cleaned path.
     fn key_of(&self, workspace: &str) -> String {
+        let spelled = self.spelled_key(workspace);
+        names::joined(&[&spelled]) + if spelled.ends_with('/') { "/" } else { "" }
+    }
+
+    /// A write is not sent on, so it could never be read back. The reference fails at the lock.
+    fn check_path(&self, workspace: &str) -> BackendResult<()> {
+        let (spelled, key) = (self.spelled_key(workspace), self.key_of(workspace));
+        let detail = format!(
+            "Consul reads the key {spelled:?} as {key:?}, but does not write it so. Correct \"path\"."
+        );
+        if spelled == key { Ok(()) } else { Err(BackendError::Fatal(detail)) }
+    }
+
+    fn spelled_key(&self, workspace: &str) -> String {
         if workspace == DEFAULT_WORKSPACE {
             self.path.clone()
         } else {
@@ -86,8 +102,8 @@ impl Consul {
             json!({"Verb": "set", "Key": self.beside(workspace, ".lockinfo"), "Value": info}),
         ];
         match self.agent.transact(&operations)? {
-            Some(_) => Ok(()),
-            None => Err(BackendError::locked_by(self.holder(workspace)?)),
+            Transaction::Committed(_) => Ok(()),
+            Transaction::RolledBack(_) => Err(BackendError::locked_by(self.holder(workspace)?)),
         }
     }
 
@@ -120,6 +136,15 @@ impl Backend for Consul {
         format!("consul://{}/{}", self.agent.name(), self.key_of(workspace))
     }
 
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        self.check_path(workspace).err()?;
+        let former = self.spelled_key(workspace);
+        let found = self.agent.transact(&[json!({"Verb": "get", "Key": former})]);
+        let former = format!("consul://{}/{former}", self.agent.name());
+        matches!(found, Ok(Transaction::Committed(_)))
+            .then(|| names::misplaced(&self.locate(workspace), &former))
+    }
+
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
         let key = self.key_of(workspace);
         for _ in 0..READ_ATTEMPTS {
@@ -135,6 +160,7 @@ impl Backend for Consul {
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
+        self.check_path(workspace)?;
         let key = self.key_of(workspace);
         let before = self.agent.get(&key)?;
         if before.as_ref().and_then(version_of).as_ref() != expected {
@@ -146,9 +172,14 @@ impl Backend for Consul {
             self.held.get(workspace).iter().map(|held| self.still_held(workspace, &held.id)).collect();
         operations
             .push(json!({"Verb": "cas", "Key": key, "Value": to_base64(&value), "Index": modify_index}));
-        let Some(written) = self.agent.transact(&operations)? else {
-            self.remove_unused(&key, Index::parse(&value));
-            return self.check_lock(workspace).and(Err(BackendError::Conflict));
+        let written = match self.agent.transact(&operations)? {
+            Transaction::Committed(entry) => entry,
+            Transaction::RolledBack(refusal) => {
+                self.remove_unused(&key, Index::parse(&value));
+                self.check_lock(workspace)?;
+                let has_changed = self.agent.get(&key)?.map_or(0, |entry| entry.modify_index) != modify_index;
+                return Err(if has_changed { BackendError::Conflict } else { refusal });
+            }
         };
         self.remove_unused(&key, before.and_then(|entry| Index::parse(&entry.bytes())));
         Ok(Version(written.modify_index.to_string()))
@@ -158,9 +189,10 @@ impl Backend for Consul {
         if !self.locks {
             return Ok(());
         }
+        self.check_path(workspace)?;
         let session = Session::create(&self.agent)?;
         self.take_lock(workspace, info, &session.id).inspect_err(|_| {
-            // It would expire anyway.
+            // It would expire anyway, and with it a lock whose reply was lost.
             let _ = session::destroy(&self.agent, &session.id);
         })?;
         self.held.insert(workspace, Arc::new(session));
@@ -183,13 +215,14 @@ impl Backend for Consul {
     }
 
     fn workspaces(&self) -> BackendResult<Vec<String>> {
-        let prefix = format!("{}-env:", self.path);
+        let prefix = self.key_of("");
         Ok(with_default_first(
             self.agent.keys(&prefix)?.iter().filter_map(|key| key.strip_prefix(&prefix)).map(str::to_owned),
         ))
     }
 
     fn delete_workspace(&self, workspace: &str) -> BackendResult<()> {
+        self.check_path(workspace)?;
         let key = self.key_of(workspace);
         let index = self.agent.get(&key)?.and_then(|entry| Index::parse(&entry.bytes()));
         self.agent.delete(&key)?;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use http::Method;
 use serde_json::{Value as Json, json};
+use terrane_http::Method;
 
 use super::agent::Agent;
 use crate::BackendResult;
@@ -37,5 +37,5 @@ impl Session {
 }
 
 pub fn destroy(agent: &Agent, id: &str) -> BackendResult<()> {
-    agent.send(&agent.request(Method::PUT, &format!("session/destroy/{id}")))?.success().map(drop)
+    Ok(agent.send(&agent.request(Method::PUT, &format!("session/destroy/{id}")))?.success().map(drop)?)
 }

@@ -5,15 +5,14 @@ use std::time::Duration;
 use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use http::Method;
+use jiff::Timestamp;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value as Json, json};
+use terrane_environment::Environment;
+use terrane_http::{Client, Error, Expiring, Method, Reply, Request, Result, escape};
 
-use crate::remote::Expiring;
-use crate::remote::settings::{Settings, environment, read_file};
-use crate::remote::web::{Request, Web, escape};
-use crate::{BackendError, BackendResult};
+use crate::remote::settings::{Settings, read_file};
 
 pub const USUAL_UNIVERSE: &str = "googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
@@ -23,6 +22,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 type Token = (String, Duration);
 
 pub struct Login {
+    environment: Environment,
     access_token: Option<String>,
     /// JSON, or the path of a file that holds it.
     credentials: Option<String>,
@@ -38,18 +38,19 @@ impl Login {
         let files = ["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS"];
         let accounts = ["GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
         Login {
+            environment: settings.environment.clone(),
             access_token: settings.text("access_token", &["GOOGLE_OAUTH_ACCESS_TOKEN"]),
             credentials: settings.text("credentials", &files),
             impersonated: settings.text("impersonate_service_account", &accounts),
             delegates: settings.list("impersonate_service_account_delegates"),
             universe,
-            token: Expiring::new(),
+            token: Expiring::default(),
         }
     }
 
-    pub fn token(&self, web: &Web) -> BackendResult<String> {
+    pub fn token(&self, http: &Client) -> Result<String> {
         self.token.get(|| {
-            let own = self.own_token(web)?;
+            let own = self.own_token(http)?;
             let Some(account) = &self.impersonated else { return Ok(own) };
             let name = |account: &String| format!("projects/-/serviceAccounts/{account}");
             let url = format!(
@@ -57,65 +58,77 @@ impl Login {
                 self.universe,
                 name(&escape(account))
             );
-            impersonate(web, &url, &own.0, &self.delegates.iter().map(name).collect())
+            impersonate(http, &url, &own.0, &self.delegates.iter().map(name).collect())
         })
     }
 
-    fn own_token(&self, web: &Web) -> BackendResult<Token> {
+    pub fn forget_token(&self) {
+        self.token.forget();
+    }
+
+    fn own_token(&self, http: &Client) -> Result<Token> {
         if let Some(token) = &self.access_token {
             return Ok((token.clone(), Duration::MAX));
         }
-        let gcloud = environment(&["CLOUDSDK_CONFIG"]).unwrap_or("~/.config/gcloud".into());
+        let environment = &self.environment;
+        let gcloud = environment.variable("CLOUDSDK_CONFIG").unwrap_or("~/.config/gcloud");
         let text = match &self.credentials {
             Some(text) if text.trim_start().starts_with('{') => Some(text.clone()),
             Some(path) => Some(
-                read_file(path).map_err(|_| unusable("they are neither JSON nor a file that can be read"))?,
+                read_file(environment, path)
+                    .map_err(|_| unusable("they are neither JSON nor a file that can be read"))?,
             ),
-            None => read_file(&format!("{gcloud}/application_default_credentials.json")).ok(),
+            None => read_file(environment, &format!("{gcloud}/application_default_credentials.json")).ok(),
         };
         match text {
-            Some(text) => {
-                from_file(web, &serde_json::from_str(&text).map_err(|_| unusable("they are not valid JSON"))?)
-            }
-            None => from_metadata_server(web),
+            Some(text) => from_file(
+                http,
+                environment,
+                &serde_json::from_str(&text).map_err(|_| unusable("they are not valid JSON"))?,
+            ),
+            None => from_metadata_server(http, environment),
         }
     }
 }
 
-fn unusable(cause: &str) -> BackendError {
-    BackendError::Fatal(format!("The Google credentials cannot be used: {cause}."))
+fn unusable(cause: &str) -> Error {
+    Error::Fatal(format!("The Google credentials cannot be used: {cause}."))
 }
 
-fn field<'a>(file: &'a Json, name: &str) -> BackendResult<&'a str> {
+fn field<'a>(file: &'a Json, name: &str) -> Result<&'a str> {
     file[name].as_str().ok_or_else(|| unusable(&format!("{name:?} is missing")))
 }
 
-fn request(method: Method, url: &str) -> BackendResult<Request> {
-    Ok(Request::new(method, url.parse().map_err(|_| unusable("a URL in them is invalid"))?))
+fn request(method: Method, url: &str) -> Result<Request> {
+    Request::parse(method, url).ok_or_else(|| unusable("a URL in them is invalid"))
 }
 
-fn issued(web: &Web, request: &Request) -> BackendResult<Token> {
-    let answer: Json = web.send(request)?.success()?.json()?;
+fn issued(reply: Reply) -> Result<Token> {
+    let answer: Json = reply.success()?.json()?;
     Ok((
         field(&answer, "access_token")?.to_owned(),
         answer["expires_in"].as_u64().map_or(HOUR, Duration::from_secs),
     ))
 }
 
-fn from_file(web: &Web, file: &Json) -> BackendResult<Token> {
+fn from_file(http: &Client, environment: &Environment, file: &Json) -> Result<Token> {
     let token_url = file["token_uri"].as_str().or(file["token_url"].as_str()).unwrap_or(TOKEN_URL);
-    let exchange = |form: &[(&str, &str)]| issued(web, &request(Method::POST, token_url)?.form(form));
+    let post = request(Method::POST, token_url)?;
+    let exchange = |form: &[(&str, &str)]| issued(http.send(&post.clone().form(form))?);
     let token = match field(file, "type")? {
         // Sovereign clouds have no exchange, and take the signed token itself.
         "service_account"
             if file["universe_domain"].as_str().is_some_and(|domain| domain != USUAL_UNIVERSE) =>
         {
-            (assertion(file, ("sub", field(file, "client_email")?))?, HOUR / 2)
+            (assertion(file, ("sub", field(file, "client_email")?), http.now())?, HOUR / 2)
         }
-        "service_account" => exchange(&[
-            ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
-            ("assertion", &assertion(file, ("aud", token_url))?),
-        ])?,
+        "service_account" => {
+            let grant = ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer");
+            let sign = |now| {
+                Ok(post.clone().form(&[grant, ("assertion", &assertion(file, ("aud", token_url), now)?)]))
+            };
+            issued(http.send_signed(sign, None)?)?
+        }
         "authorized_user" | "external_account_authorized_user" => exchange(&[
             ("grant_type", "refresh_token"),
             ("client_id", field(file, "client_id")?),
@@ -128,20 +141,20 @@ fn from_file(web: &Web, file: &Json) -> BackendResult<Token> {
             ("scope", SCOPE),
             ("audience", field(file, "audience")?),
             ("subject_token_type", field(file, "subject_token_type")?),
-            ("subject_token", &subject_token(web, &file["credential_source"])?),
+            ("subject_token", &subject_token(http, environment, &file["credential_source"])?),
         ])?,
-        "impersonated_service_account" => from_file(web, &file["source_credentials"])?,
+        "impersonated_service_account" => from_file(http, environment, &file["source_credentials"])?,
         other => return Err(unusable(&format!("the type {other:?} is not supported by terrane"))),
     };
     match file["service_account_impersonation_url"].as_str() {
-        Some(url) => impersonate(web, url, &token.0, &file["delegates"]),
+        Some(url) => impersonate(http, url, &token.0, &file["delegates"]),
         None => Ok(token),
     }
 }
 
 /// A JSON web token, signed with the service account's key.
-fn assertion(file: &Json, (claim, value): (&str, &str)) -> BackendResult<String> {
-    let now = jiff::Timestamp::now().as_second();
+fn assertion(file: &Json, (claim, value): (&str, &str), now: Timestamp) -> Result<String> {
+    let now = now.as_second();
     let header =
         json!({"alg": "RS256", "typ": "JWT", "kid": file["private_key_id"].as_str().unwrap_or_default()});
     let claims = json!({"iss": field(file, "client_email")?, "scope": SCOPE, claim: value, "iat": now - 10, "exp": now + 3000});
@@ -165,15 +178,15 @@ fn assertion(file: &Json, (claim, value): (&str, &str)) -> BackendResult<String>
 }
 
 /// The token of another identity provider, for workload identity federation.
-fn subject_token(web: &Web, source: &Json) -> BackendResult<String> {
+fn subject_token(http: &Client, environment: &Environment, source: &Json) -> Result<String> {
     let text = match (source["file"].as_str(), source["url"].as_str()) {
-        (Some(path), _) => read_file(path).map_err(|cause| unusable(&cause))?,
+        (Some(path), _) => read_file(environment, path).map_err(|cause| unusable(&cause))?,
         (None, Some(url)) if source["environment_id"].is_null() => {
             let headers = source["headers"].as_object().into_iter().flatten();
             let get = headers.fold(request(Method::GET, url)?, |get, (name, value)| {
                 get.maybe_header(name, value.as_str())
             });
-            String::from_utf8_lossy(&web.send(&get)?.success()?.body).into_owned()
+            String::from_utf8_lossy(&http.send(&get)?.success()?.body).into_owned()
         }
         _ => return Err(unusable("terrane supports only a file or a URL as \"credential_source\"")),
     };
@@ -183,20 +196,22 @@ fn subject_token(web: &Web, source: &Json) -> BackendResult<String> {
     }
 }
 
-fn impersonate(web: &Web, url: &str, token: &str, delegates: &Json) -> BackendResult<Token> {
+fn impersonate(http: &Client, url: &str, token: &str, delegates: &Json) -> Result<Token> {
     let input = json!({"scope": [SCOPE], "delegates": delegates, "lifetime": format!("{}s", HOUR.as_secs())});
     let answer: Json =
-        web.send(&request(Method::POST, url)?.bearer(token).json(&input))?.success()?.json()?;
+        http.send(&request(Method::POST, url)?.bearer(token).json(&input))?.success()?.json()?;
     Ok((field(&answer, "accessToken")?.to_owned(), HOUR))
 }
 
-fn from_metadata_server(web: &Web) -> BackendResult<Token> {
-    let host = environment(&["GCE_METADATA_HOST"]).unwrap_or("metadata.google.internal".into());
+fn from_metadata_server(http: &Client, environment: &Environment) -> Result<Token> {
+    let host = environment.variable("GCE_METADATA_HOST").unwrap_or("metadata.google.internal");
     let url = format!("http://{host}/computeMetadata/v1/instance/service-accounts/default/token");
-    issued(web, &request(Method::GET, &url)?.header("metadata-flavor", "Google")).map_err(|error| {
-        let hint = "Set \"credentials\", or run \"gcloud auth application-default login\".";
-        BackendError::Fatal(format!(
-            "No Google credentials were found. {hint} The metadata server gave none: {error}"
-        ))
-    })
+    http.send(&request(Method::GET, &url)?.header("metadata-flavor", "Google")).and_then(issued).map_err(
+        |error| {
+            let hint = "Set \"credentials\", or run \"gcloud auth application-default login\".";
+            Error::Fatal(format!(
+                "No Google credentials were found. {hint} The metadata server gave none: {error}"
+            ))
+        },
+    )
 }

@@ -2,18 +2,22 @@
 
 mod credentials;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use http::Method;
 use serde_json::{Value as Json, json};
+use terrane_diag::Diagnostic;
+use terrane_http::{Client, Method, Options, Reply, Request, escape};
 use terrane_value::Type;
 use terrane_value::schema::Block;
 use url::Url;
 
 use self::credentials::Login;
-use super::settings::{Settings, block, environment, optional, read_file, required};
-use super::web::{Reply, Request, Web, escape, join, parse_url};
-use super::{Held, expect_holder, expect_still_held, from_base64, sha256, to_base64, with_default_first};
+use super::settings::{Settings, block, optional, read_file, required};
+use super::{
+    Held, expect_holder, expect_still_held, from_base64, names, sha256, to_base64, undone_if_unanswered,
+    with_default_first,
+};
 use crate::{Backend, BackendError, BackendResult, LockInfo, Stored, Version};
 
 const STATE_SUFFIX: &str = ".tfstate";
@@ -30,13 +34,15 @@ pub fn schema() -> Block {
 }
 
 struct Gcs {
-    web: Web,
+    http: Client,
     /// An emulator needs none.
     login: Option<Login>,
     origin: Url,
     bucket: String,
-    /// Empty, or with a final slash.
+    /// Cleaned. Empty, or with a final slash.
     prefix: String,
+    /// The same as it was spelled.
+    spelled_prefix: String,
     key_headers: Vec<(&'static str, String)>,
     kms_key: Option<String>,
     /// A lock's id is its object's generation.
@@ -44,29 +50,32 @@ struct Gcs {
 }
 
 pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
-    let emulator = environment(&["STORAGE_EMULATOR_HOST"])
+    let emulator = settings
+        .variable(&["STORAGE_EMULATOR_HOST"])
         .map(|host| if host.contains("://") { host } else { format!("http://{host}") });
     let universe =
         settings.text("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"]);
     let universe = universe.unwrap_or(credentials::USUAL_UNIVERSE.into());
     let variables = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
     let endpoint = settings.text("storage_custom_endpoint", &variables).or(emulator.clone());
+    let request = Request::parse(Method::GET, &endpoint.unwrap_or(format!("https://storage.{universe}")));
     let mut origin =
-        parse_url(&endpoint.unwrap_or(format!("https://storage.{universe}")), "\"storage_custom_endpoint\"")?;
+        request.ok_or("\"storage_custom_endpoint\" must be a valid http or https URL")?.url().clone();
     origin.set_path("");
     let prefix = settings.text("prefix", &[]).unwrap_or_default();
-    let prefix = prefix.trim_matches('/');
+    let as_folder = |path: &str| if path.is_empty() { String::new() } else { format!("{path}/") };
     let (key_headers, kms_key) =
         (key_headers(&settings)?, settings.text("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]));
     if kms_key.is_some() && !key_headers.is_empty() {
         return Err("\"encryption_key\" and \"kms_encryption_key\" cannot both be set".into());
     }
     Ok(Arc::new(Gcs {
-        web: Web::default(),
+        http: Client::new(&settings.environment, Options::default()),
         login: emulator.is_none().then(|| Login::new(&settings, universe)),
         origin,
         bucket: settings.required_text("bucket", &[])?,
-        prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
+        prefix: as_folder(&names::joined(&[&prefix])),
+        spelled_prefix: as_folder(prefix.trim_matches('/')),
         key_headers,
         kms_key,
         held: Held::new(),
@@ -77,7 +86,8 @@ fn key_headers(settings: &Settings) -> Result<Vec<(&'static str, String)>, Strin
     let Some(text) = settings.text("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]) else {
         return Ok(Vec::new());
     };
-    let key = from_base64(&read_file(&text).unwrap_or(text)).filter(|key| key.len() == 32);
+    let key =
+        from_base64(&read_file(&settings.environment, &text).unwrap_or(text)).filter(|key| key.len() == 32);
     let key = key.ok_or("\"encryption_key\" must be 32 bytes in base64, or a file that holds them")?;
     Ok(vec![
         ("x-goog-encryption-algorithm", "AES256".into()),
@@ -95,21 +105,49 @@ impl Gcs {
         format!("{}{workspace}.tflock", self.prefix)
     }
 
-    fn objects(&self, service: &str) -> Url {
-        join(&self.origin, &format!("{service}/v1/b/{}/o", escape(&self.bucket)))
+    fn objects(&self, method: Method, service: &str) -> Request {
+        Request::new(method, self.origin.clone()).below(&format!("{service}/v1/b/{}/o", escape(&self.bucket)))
     }
 
     fn object(&self, method: Method, name: &str) -> Request {
-        Request::new(method, join(&self.objects("storage"), &escape(name)))
+        self.objects(method, "storage").below(&escape(name))
     }
 
     fn send(&self, request: Request) -> BackendResult<Reply> {
-        let token = self.login.as_ref().map(|login| login.token(&self.web)).transpose()?;
-        let reply = self.web.send(&token.iter().fold(request, |request, token| request.bearer(token)))?;
-        if reply.complains_of("bucket does not exist") {
-            return Err(BackendError::Fatal(format!("The bucket {:?} does not exist.", self.bucket)));
+        let Some(login) = &self.login else { return Ok(self.http.send(&request)?) };
+        let attempt = || self.http.send(&request.clone().bearer(&login.token(&self.http)?));
+        let reply = attempt()?;
+        if reply.status != 401 {
+            return Ok(reply);
         }
-        Ok(reply)
+        login.forget_token();
+        Ok(attempt()?)
+    }
+
+    /// For a request to which "not found" can only mean the bucket.
+    fn send_to_bucket(&self, request: Request) -> BackendResult<Reply> {
+        Some(self.send(request)?)
+            .filter(|reply| reply.status != 404)
+            .ok_or_else(|| BackendError::Fatal(format!("The bucket {:?} does not exist.", self.bucket)))
+    }
+
+    fn listing(&self, prefix: &str) -> Request {
+        self.objects(Method::GET, "storage").query("prefix", prefix).query("delimiter", "/")
+    }
+
+    fn workspaces_under(&self, prefix: &str) -> BackendResult<Vec<String>> {
+        let (mut found, mut page) = (Vec::new(), json!({}));
+        let workspace_of = |item: &Json| {
+            Some(item["name"].as_str()?.strip_prefix(prefix)?.strip_suffix(STATE_SUFFIX)?.to_owned())
+        };
+        loop {
+            let request = self.listing(prefix).maybe_query("pageToken", page["nextPageToken"].as_str());
+            page = self.send_to_bucket(request)?.success()?.json()?;
+            found.extend(page["items"].as_array().into_iter().flatten().filter_map(workspace_of));
+            if page["nextPageToken"].as_str().is_none_or(str::is_empty) {
+                return Ok(found);
+            }
+        }
     }
 
     fn download(&self, name: &str, headers: &[(&'static str, String)]) -> BackendResult<Option<Stored>> {
@@ -122,13 +160,13 @@ impl Gcs {
     }
 
     fn upload(&self, name: &str, bytes: &[u8], generation: &str) -> Request {
-        let request = Request::new(Method::POST, self.objects("upload/storage")).query("uploadType", "media");
+        let request = self.objects(Method::POST, "upload/storage").query("uploadType", "media");
         request.query("name", name).query("ifGenerationMatch", generation).body("application/json", bytes)
     }
 
     /// The new generation, unless the precondition failed.
     fn store(&self, upload: Request) -> BackendResult<Option<String>> {
-        let reply = self.send(upload)?;
+        let reply = self.send_to_bucket(upload)?;
         if reply.status == 412 {
             return Ok(None);
         }
@@ -136,7 +174,7 @@ impl Gcs {
         reply.json::<Json>()?["generation"]
             .as_str()
             .map(|generation| Some(generation.to_owned()))
-            .ok_or_else(|| reply.garbled())
+            .ok_or_else(|| reply.garbled().into())
     }
 
     /// The lock as it was written, and its generation.
@@ -153,7 +191,7 @@ impl Gcs {
         let reply = self.send(
             self.object(Method::DELETE, &self.lock_name(workspace)).query("ifGenerationMatch", generation),
         )?;
-        if reply.status == 412 { Ok(()) } else { reply.found().map(drop) }
+        if reply.status == 412 { Ok(()) } else { Ok(reply.found().map(drop)?) }
     }
 }
 
@@ -162,10 +200,22 @@ impl Backend for Gcs {
         format!("gs://{}/{}", self.bucket, self.state_name(workspace))
     }
 
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        let former = format!("{}{workspace}{STATE_SUFFIX}", self.spelled_prefix);
+        let stored =
+            (self.spelled_prefix != self.prefix).then(|| self.download(&former, &self.key_headers))?;
+        let former = format!("gs://{}/{former}", self.bucket);
+        (!stored.ok()??.bytes.is_empty()).then(|| names::misplaced(&self.locate(workspace), &former))
+    }
+
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
-        Ok(self
-            .download(&self.state_name(workspace), &self.key_headers)?
-            .filter(|stored| !stored.bytes.is_empty()))
+        let name = self.state_name(workspace);
+        let stored = self.download(&name, &self.key_headers)?;
+        if stored.is_none() {
+            // A missing bucket gave the same status.
+            self.send_to_bucket(self.listing(&name))?;
+        }
+        Ok(stored.filter(|stored| !stored.bytes.is_empty()))
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
@@ -181,16 +231,23 @@ impl Backend for Gcs {
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
         let name = self.lock_name(workspace);
         let content = info.to_json(&format!("gs://{}/{name}", self.bucket));
-        let generation = match self.store(self.upload(&name, content.as_bytes(), ABSENT))? {
-            Some(generation) => generation,
-            // A retry meets the lock that the first attempt took.
-            None => match self.lock_object(workspace)? {
-                Some((holder, generation)) if holder.id == info.id => generation,
-                other => {
-                    return Err(BackendError::locked_by(other.map(|(holder, id)| LockInfo { id, ..holder })));
-                }
-            },
+        let undo = || match self.lock_object(workspace)? {
+            Some((holder, generation)) if holder.id == info.id => self.remove_lock(workspace, &generation),
+            _ => Ok(()),
         };
+        let generation =
+            match undone_if_unanswered(self.store(self.upload(&name, content.as_bytes(), ABSENT)), undo)? {
+                Some(generation) => generation,
+                // A retry meets the lock that the first attempt took.
+                None => match self.lock_object(workspace)? {
+                    Some((holder, generation)) if holder.id == info.id => generation,
+                    other => {
+                        return Err(BackendError::locked_by(
+                            other.map(|(holder, id)| LockInfo { id, ..holder }),
+                        ));
+                    }
+                },
+            };
         self.held.insert(workspace, generation);
         Ok(())
     }
@@ -209,28 +266,13 @@ impl Backend for Gcs {
     }
 
     fn workspaces(&self) -> BackendResult<Vec<String>> {
-        let (mut names, mut page) = (Vec::new(), json!({}));
-        loop {
-            let request = Request::new(Method::GET, self.objects("storage"))
-                .query("prefix", &self.prefix)
-                .query("delimiter", "/");
-            page = self
-                .send(request.maybe_query("pageToken", page["nextPageToken"].as_str()))?
-                .success()?
-                .json()?;
-            let workspace_of = |item: &Json| {
-                Some(
-                    item["name"].as_str()?.strip_prefix(&self.prefix)?.strip_suffix(STATE_SUFFIX)?.to_owned(),
-                )
-            };
-            names.extend(page["items"].as_array().into_iter().flatten().filter_map(workspace_of));
-            if page["nextPageToken"].as_str().is_none_or(str::is_empty) {
-                return Ok(with_default_first(names));
-            }
-        }
+        // Also under the spelled prefix, so that a state that was misplaced there can be selected and moved.
+        let prefixes = BTreeSet::from([&self.prefix, &self.spelled_prefix]);
+        let found: BackendResult<Vec<_>> = prefixes.into_iter().map(|it| self.workspaces_under(it)).collect();
+        Ok(with_default_first(found?.concat()))
     }
 
     fn delete_workspace(&self, workspace: &str) -> BackendResult<()> {
-        self.send(self.object(Method::DELETE, &self.state_name(workspace)))?.found().map(drop)
+        Ok(self.send(self.object(Method::DELETE, &self.state_name(workspace)))?.found().map(drop)?)
     }
 }

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use terrane_http::{Retry, is_broken_connection, root_cause, runtime};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use tokio_postgres::{Client, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::target::Target;
-use crate::remote::runtime;
-use crate::remote::web::{Retry, root_cause};
 use crate::{BackendError, BackendResult};
 
 const QUERY_LIMIT: Duration = Duration::from_secs(300);
@@ -56,11 +55,11 @@ impl Database {
         let tls = self
             .target
             .tls
-            .config()
+            .config(&self.target.environment)
             .map_err(|cause| BackendError::Fatal(format!("No connection can be made: {cause}.")))?;
         let (client, connection) =
             wait(self.target.config.connect(MakeRustlsConnect::new(tls)))?.map_err(failure)?;
-        runtime().spawn(connection);
+        runtime()?.spawn(connection);
         Ok(line.insert(Line(Arc::new(client))).clone())
     }
 }
@@ -100,7 +99,7 @@ pub fn first<T: FromSqlOwned>(rows: &[Row], column: usize) -> BackendResult<Opti
 }
 
 fn wait<T>(work: impl Future<Output = T>) -> BackendResult<T> {
-    let finished = runtime().block_on(async { tokio::time::timeout(QUERY_LIMIT, work).await });
+    let finished = runtime()?.block_on(async { tokio::time::timeout(QUERY_LIMIT, work).await });
     finished.map_err(|_| {
         BackendError::Transient(format!("PostgreSQL did not answer within the limit of {QUERY_LIMIT:?}."))
     })
@@ -115,12 +114,7 @@ fn failure(error: tokio_postgres::Error) -> BackendError {
             refusal.message().to_owned(),
             PASSING.iter().any(|class| refusal.code().code().starts_with(class)),
         ),
-        None => (
-            root_cause(&error),
-            error.is_closed()
-                || error.to_string().contains("connect")
-                || error.to_string().contains("communicat"),
-        ),
+        None => (root_cause(&error), error.is_closed() || is_broken_connection(&error)),
     };
     let message = format!("The call to PostgreSQL failed: {cause}.");
     if is_passing { BackendError::Transient(message) } else { BackendError::Fatal(message) }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use terrane_http::Retry;
 use terrane_value::Type;
 use terrane_value::schema::Block;
 use tokio_postgres::types::Type as Sql;
@@ -14,7 +15,6 @@ use tokio_postgres::types::Type as Sql;
 use self::connection::{Database, Line};
 use self::target::Target;
 use super::settings::{Settings, block, optional};
-use super::web::Retry;
 use super::{Held, with_default_first};
 use crate::{Backend, BackendError, BackendResult, LockInfo, Stored, Version};
 
@@ -61,7 +61,7 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
         create_rest.push(format!("CREATE UNIQUE INDEX IF NOT EXISTS {index} ON {table} (name)"));
     }
     Ok(Arc::new(Pg {
-        database: Database::new(Target::parse(&text("conn_str", ""))?),
+        database: Database::new(Target::parse(&settings.environment, &text("conn_str", ""))?),
         create_schema: creates("skip_schema_creation")?
             .then(|| format!("CREATE SCHEMA IF NOT EXISTS {}", quoted(&schema_name))),
         create_rest,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
+use terrane_environment::Environment;
+use terrane_http::{Tls, Verify, unescape};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
-use crate::remote::settings::{environment, expand_home, read_file};
-use crate::remote::tls::{Tls, Verify};
+use crate::remote::settings::read_file;
 
 const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
@@ -32,35 +32,36 @@ type Options = BTreeMap<String, String>;
 pub struct Target {
     pub config: Config,
     pub tls: Tls,
+    pub environment: Environment,
     /// The host, the port and the database.
     pub name: String,
 }
 
 impl Target {
-    pub fn parse(text: &str) -> Result<Target, String> {
+    pub fn parse(environment: &Environment, text: &str) -> Result<Target, String> {
         let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
         let mut options = if is_url { url_options(text) } else { keyword_options(text) }.ok_or(MALFORMED)?;
         options.retain(|_, value| !value.is_empty());
         for (key, value) in
-            VARIABLES.iter().filter_map(|(key, variable)| Some((key, environment(&[variable])?)))
+            VARIABLES.iter().filter_map(|(key, variable)| Some((key, environment.variable(variable)?)))
         {
-            options.entry((*key).to_owned()).or_insert(value);
+            options.entry((*key).to_owned()).or_insert(value.to_owned());
         }
-        Target::from_options(options)
+        Target::from_options(environment, options)
     }
 
-    fn from_options(mut options: Options) -> Result<Target, String> {
+    fn from_options(environment: &Environment, mut options: Options) -> Result<Target, String> {
         let mut config = Config::new();
-        let tls = tls(&mut options, &mut config)?;
+        let tls = tls(environment, &mut options, &mut config)?;
         let host = options.remove("host").unwrap_or("localhost".into());
         let port = options.remove("port").unwrap_or("5432".into());
         let user = options
             .remove("user")
-            .or_else(|| environment(&["USER", "LOGNAME"]))
+            .or_else(|| environment.variable("USER").or(environment.variable("LOGNAME")).map(str::to_owned))
             .ok_or("\"conn_str\" names no user")?;
         let database = options.remove("dbname").unwrap_or_else(|| user.clone());
-        let passwords =
-            read_file(&options.remove("passfile").unwrap_or("~/.pgpass".into())).unwrap_or_default();
+        let passwords = read_file(environment, &options.remove("passfile").unwrap_or("~/.pgpass".into()))
+            .unwrap_or_default();
         if let Some(password) =
             options.remove("password").or_else(|| find_password(&passwords, [&host, &port, &database, &user]))
         {
@@ -87,19 +88,24 @@ impl Target {
         if !flags.is_empty() {
             config.options(flags.join(" "));
         }
-        Ok(Target { config, tls, name: format!("{host}:{port}/{database}") })
+        Ok(Target {
+            config,
+            tls,
+            environment: environment.clone(),
+            name: format!("{host}:{port}/{database}"),
+        })
     }
 }
 
-fn tls(options: &mut Options, config: &mut Config) -> Result<Tls, String> {
+fn tls(environment: &Environment, options: &mut Options, config: &mut Config) -> Result<Tls, String> {
     let is_inline = options.remove("sslinline").as_deref() == Some("true");
     options.retain(|key, value| {
         !(key == "sslsni" || key == "binary_parameters" || (key == "sslrootcert" && value == "system"))
     });
     let mut pem = |key: &str, usual: &str| match options.remove(key) {
         Some(text) if is_inline => Ok(Some(text)),
-        Some(path) => read_file(&path).map(Some),
-        None => Ok(std::fs::read_to_string(expand_home(usual)).ok()),
+        Some(path) => read_file(environment, &path).map(Some),
+        None => Ok(read_file(environment, usual).ok()),
     };
     let authorities = pem("sslrootcert", "")?;
     let identity =
@@ -126,7 +132,7 @@ fn url_options(text: &str) -> Option<Options> {
         ("password", url.password().unwrap_or_default()),
         ("dbname", url.path().trim_start_matches('/')),
     ]
-    .map(|(key, value)| (key.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()));
+    .map(|(key, value)| (key.to_owned(), unescape(value)));
     Some(parts.into_iter().chain(url.query_pairs().into_owned()).collect())
 }
 
@@ -181,7 +187,7 @@ mod tests {
             url,
             keyword_options(r"host=db port = 5 user=me password='it\'s me' dbname=states search_path=a")
         );
-        let target = Target::from_options(url.unwrap()).unwrap();
+        let target = Target::from_options(&Environment::default(), url.unwrap()).unwrap();
         assert_eq!(
             (target.name.as_str(), target.config.get_options()),
             ("db:5/states", Some("-c search_path=a"))

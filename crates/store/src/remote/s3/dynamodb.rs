@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
+use terrane_aws::Aws;
+use terrane_http::{Reply, Retry};
 
-use crate::remote::aws::Aws;
 use crate::remote::md5;
-use crate::remote::web::{Reply, Retry};
 use crate::{BackendError, BackendResult, LockInfo, Stored};
 
-const CONDITION_FAILED: &str = "ConditionalCheckFailed";
+const CONDITION_FAILED: &str = "ConditionalCheckFailedException";
 
 pub struct Table {
     pub aws: Arc<Aws>,
@@ -28,7 +28,7 @@ impl Table {
     fn call(&self, action: &str, mut input: Json) -> BackendResult<Reply> {
         input["TableName"] = self.name.as_str().into();
         let reply = self.aws.call("dynamodb", "1.0", &format!("DynamoDB_20120810.{action}"), &input)?;
-        if reply.complains_of("ResourceNotFound") {
+        if reply.has_error_code("ResourceNotFoundException") {
             return Err(BackendError::Fatal(format!("The DynamoDB table {:?} does not exist.", self.name)));
         }
         Ok(reply)
@@ -48,8 +48,8 @@ impl Table {
         let item = json!({"LockID": {"S": path}, "Info": {"S": info.to_json(path)}});
         let reply = self
             .call("PutItem", json!({"Item": item, "ConditionExpression": "attribute_not_exists(LockID)"}))?;
-        if !reply.complains_of(CONDITION_FAILED) {
-            return reply.success().map(drop);
+        if !reply.has_error_code(CONDITION_FAILED) {
+            return Ok(reply.success().map(drop)?);
         }
         // A retry meets the lock that the first attempt took.
         match self.holder(path)? {
@@ -65,16 +65,16 @@ impl Table {
         let Some(info) = self.text(path, "Info")?.filter(has_id) else { return Ok(()) };
         let input = json!({"Key": key(path), "ConditionExpression": "Info = :info", "ExpressionAttributeValues": {":info": {"S": info}}});
         let reply = self.call("DeleteItem", input)?;
-        if reply.complains_of(CONDITION_FAILED) { Ok(()) } else { reply.success().map(drop) }
+        if reply.has_error_code(CONDITION_FAILED) { Ok(()) } else { Ok(reply.success().map(drop)?) }
     }
 
     pub fn record_digest(&self, path: &str, bytes: &[u8]) -> BackendResult<()> {
         let item = json!({"LockID": {"S": digest_id(path)}, "Digest": {"S": hex::encode(md5(bytes))}});
-        self.call("PutItem", json!({"Item": item}))?.success().map(drop)
+        Ok(self.call("PutItem", json!({"Item": item}))?.success().map(drop)?)
     }
 
     pub fn forget_digest(&self, path: &str) -> BackendResult<()> {
-        self.call("DeleteItem", json!({"Key": key(&digest_id(path))}))?.success().map(drop)
+        Ok(self.call("DeleteItem", json!({"Key": key(&digest_id(path))}))?.success().map(drop)?)
     }
 
     /// What `get` gives, once it matches the digest. A writer may be between its two steps.
@@ -87,7 +87,8 @@ impl Table {
         loop {
             let stored = get()?;
             let actual = stored.as_ref().map(|stored| hex::encode(md5(&stored.bytes)));
-            let expected = self.text(&id, "Digest")?.filter(|digest| !digest.is_empty());
+            // As in the reference, a reader needs no access to the table.
+            let expected = self.text(&id, "Digest").ok().flatten().filter(|digest| !digest.is_empty());
             if expected.is_none() || expected == actual {
                 return Ok(stored);
             }

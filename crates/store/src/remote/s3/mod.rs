@@ -1,18 +1,19 @@
 //! The `s3` backend: an object per workspace, locked by a lock file, a DynamoDB item, or both.
 
-mod bucket;
 mod dynamodb;
+mod objects;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use terrane_diag::Diagnostic;
 use terrane_value::Type;
 use terrane_value::schema::Block;
 
-use self::bucket::Bucket;
 use self::dynamodb::Table;
-use super::aws::{self, Aws};
+use self::objects::Objects;
 use super::settings::{Settings, block, nested, optional, required};
-use super::{Held, expect_holder, expect_still_held, with_default_first};
+use super::{Held, aws, expect_holder, expect_still_held, names, undone_if_unanswered, with_default_first};
 use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
 
 const DEFAULT_PREFIX: &str = "env:";
@@ -39,7 +40,7 @@ pub fn schema() -> Block {
 }
 
 struct S3 {
-    bucket: Bucket,
+    objects: Objects,
     key: String,
     /// Empty, or with a final slash.
     prefix: String,
@@ -56,9 +57,9 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
             return Err(format!("{name:?} must not start or end with a slash"));
         }
     }
-    let aws = Arc::new(Aws::new(settings.clone())?);
+    let aws = Arc::new(aws::caller(&settings)?);
     Ok(Arc::new(S3 {
-        bucket: Bucket::new(aws.clone(), &settings)?,
+        objects: Objects::new(aws.clone(), &settings)?,
         key,
         prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
         uses_lock_file: settings.is_on("use_lockfile", &[])?,
@@ -68,7 +69,13 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
 }
 
 impl S3 {
+    /// As in the reference, the default workspace's key stays as it is spelled, and any other is a cleaned path.
     fn key_of(&self, workspace: &str) -> String {
+        let spelled = self.spelled_key(workspace);
+        if workspace == DEFAULT_WORKSPACE { spelled } else { names::joined(&[&spelled]) }
+    }
+
+    fn spelled_key(&self, workspace: &str) -> String {
         if workspace == DEFAULT_WORKSPACE {
             self.key.clone()
         } else {
@@ -78,7 +85,7 @@ impl S3 {
 
     /// What names the state in locks and in the table.
     fn path_of(&self, workspace: &str) -> String {
-        format!("{}/{}", self.bucket.name, self.key_of(workspace))
+        format!("{}/{}", self.objects.bucket.name, self.key_of(workspace))
     }
 
     fn lock_key(&self, workspace: &str) -> String {
@@ -86,7 +93,7 @@ impl S3 {
     }
 
     fn file_holder(&self, workspace: &str) -> BackendResult<Option<LockInfo>> {
-        let stored = self.bucket.get(&self.lock_key(workspace))?;
+        let stored = self.objects.get(&self.lock_key(workspace))?;
         Ok(stored.map(|stored| LockInfo::from_json(&stored.bytes).unwrap_or_default()))
     }
 
@@ -100,7 +107,7 @@ impl S3 {
 
     fn lock_file(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
         if self
-            .bucket
+            .objects
             .create_lock(&self.lock_key(workspace), info.to_json(&self.path_of(workspace)).as_bytes())?
         {
             return Ok(());
@@ -114,10 +121,13 @@ impl S3 {
 
     /// Removes whichever locks have this id.
     fn remove_locks(&self, workspace: &str, id: &str) -> BackendResult<()> {
-        if self.uses_lock_file && self.file_holder(workspace)?.is_some_and(|holder| holder.id == id) {
-            self.bucket.delete(&self.lock_key(workspace))?;
-        }
-        self.table.iter().try_for_each(|table| table.unlock(&self.path_of(workspace), id))
+        let remove_file = || match self.file_holder(workspace)? {
+            Some(holder) if holder.id == id => self.objects.delete(&self.lock_key(workspace)),
+            _ => Ok(()),
+        };
+        // One service being away is no reason to leave the other's lock.
+        let file = if self.uses_lock_file { remove_file() } else { Ok(()) };
+        file.and(self.table.iter().try_for_each(|table| table.unlock(&self.path_of(workspace), id)))
     }
 }
 
@@ -126,8 +136,15 @@ impl Backend for S3 {
         format!("s3://{}", self.path_of(workspace))
     }
 
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        let spelled = self.spelled_key(workspace);
+        let former =
+            (names::joined(&[&spelled]) != spelled).then(|| self.objects.find_as_url(&spelled))??;
+        Some(names::misplaced(&self.locate(workspace), &format!("s3://{former}")))
+    }
+
     fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
-        let get = || self.bucket.get(&self.key_of(workspace));
+        let get = || self.objects.get(&self.key_of(workspace));
         match &self.table {
             Some(table) => table.verified(&self.path_of(workspace), get),
             None => get(),
@@ -138,14 +155,14 @@ impl Backend for S3 {
         let path = self.path_of(workspace);
         // An absent digest is not checked, whereas a stale one would lock everybody out after a crash.
         self.table.iter().try_for_each(|table| table.forget_digest(&path))?;
-        let version = self.bucket.replace(&self.key_of(workspace), bytes, expected)?;
+        let version = self.objects.replace(&self.key_of(workspace), bytes, expected)?;
         self.table.iter().try_for_each(|table| table.record_digest(&path, bytes))?;
         Ok(version)
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
         if self.uses_lock_file {
-            self.lock_file(workspace, info)?;
+            undone_if_unanswered(self.lock_file(workspace, info), || self.remove_locks(workspace, &info.id))?;
         }
         if let Some(Err(error)) = self.table.as_ref().map(|table| table.lock(&self.path_of(workspace), info))
         {
@@ -175,19 +192,22 @@ impl Backend for S3 {
     }
 
     fn workspaces(&self) -> BackendResult<Vec<String>> {
-        // Policies written for one state often deny listing the default prefix, and the reference allows that.
-        let may_be_denied = self.prefix.strip_suffix('/') == Some(DEFAULT_PREFIX);
-        let workspace_of = |key: String| {
-            let (name, rest) = key.strip_prefix(&self.prefix)?.split_once('/')?;
-            (rest == self.key).then(|| name.to_owned())
-        };
-        Ok(with_default_first(
-            self.bucket.list(&self.prefix, may_be_denied)?.into_iter().filter_map(workspace_of),
-        ))
+        let cleaned = Some(names::joined(&[&self.prefix]) + "/").filter(|it| it != "/").unwrap_or_default();
+        let mut found = Vec::new();
+        // Also under the spelled name, so that a state that was misplaced there can be selected and moved.
+        for prefix in BTreeSet::from([&cleaned, &self.prefix]) {
+            let workspace_of = |key: &String| {
+                let name = key.strip_prefix(prefix)?.split_once('/')?.0;
+                [self.key_of(name), self.spelled_key(name)].contains(key).then(|| name.to_owned())
+            };
+            // Policies written for one state often deny listing, and the reference allows that.
+            found.extend(self.objects.bucket.list(prefix)?.iter().flatten().filter_map(workspace_of));
+        }
+        Ok(with_default_first(found))
     }
 
     fn delete_workspace(&self, workspace: &str) -> BackendResult<()> {
         self.table.iter().try_for_each(|table| table.forget_digest(&self.path_of(workspace)))?;
-        self.bucket.delete(&self.key_of(workspace))
+        self.objects.delete(&self.key_of(workspace))
     }
 }

@@ -1,22 +1,18 @@
-//! The objects of one S3 bucket.
+//! States and lock files in a bucket, with the encryption, tags and checksums that the settings ask for.
 
 use std::sync::Arc;
 
-use http::Method;
-use url::Host;
+use terrane_aws::{Aws, Bucket};
+use terrane_http::{Method, Reply, Request, encode_pairs, escape_path, unescape};
 
-use crate::remote::aws::Aws;
 use crate::remote::settings::Settings;
-use crate::remote::web::{Reply, Request, encode_pairs, escape, escape_path, join};
 use crate::remote::{from_base64, md5, sha256, to_base64};
 use crate::{BackendError, BackendResult, Stored, Version};
 
 type Headers = Vec<(&'static str, String)>;
 
-pub struct Bucket {
-    pub name: String,
-    aws: Arc<Aws>,
-    path_style: bool,
+pub struct Objects {
+    pub bucket: Bucket,
     sends_checksum: bool,
     /// A customer's key must come with reads too.
     read_headers: Headers,
@@ -25,15 +21,14 @@ pub struct Bucket {
     lock_tags: Option<String>,
 }
 
-impl Bucket {
-    pub fn new(aws: Arc<Aws>, settings: &Settings) -> Result<Bucket, String> {
+impl Objects {
+    pub fn new(aws: Arc<Aws>, settings: &Settings) -> Result<Objects, String> {
         let (read_headers, mut write_headers) = encryption_headers(settings)?;
         write_headers.extend(settings.text("acl", &[]).map(|acl| ("x-amz-acl", acl)));
         let tags = |name| Some(encode_pairs(&settings.map(name))).filter(|tags| !tags.is_empty());
-        Ok(Bucket {
-            name: settings.required_text("bucket", &[])?,
-            aws,
-            path_style: settings.is_on("use_path_style", &[])? || settings.is_on("force_path_style", &[])?,
+        let path_style = settings.is_on("use_path_style", &[])? || settings.is_on("force_path_style", &[])?;
+        Ok(Objects {
+            bucket: Bucket { aws, name: settings.required_text("bucket", &[])?, path_style },
             sends_checksum: !settings.is_on("skip_s3_checksum", &[])?,
             read_headers,
             write_headers,
@@ -42,43 +37,29 @@ impl Bucket {
         })
     }
 
-    fn request(&self, method: Method, key: &str) -> BackendResult<Request> {
-        let mut url = self.aws.endpoint("s3", &self.aws.region)?;
-        // A dot in the name would not match the service's wildcard certificate.
-        let fits_host = self.name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
-        let host = match url.host() {
-            Some(Host::Domain(host)) if fits_host && !self.path_style => {
-                Some(format!("{}.{host}", self.name))
-            }
-            _ => None,
-        };
-        let path = match host.map(|host| url.set_host(Some(&host))) {
-            Some(Ok(())) => escape_path(key),
-            _ if key.is_empty() => escape(&self.name),
-            _ => format!("{}/{}", escape(&self.name), escape_path(key)),
-        };
-        Ok(Request::new(method, join(&url, &path)))
-    }
-
     fn send(&self, request: Request) -> BackendResult<Reply> {
-        let reply = self.aws.send("s3", request)?;
-        let (name, region) = (&self.name, &self.aws.region);
-        match reply.header("x-amz-bucket-region") {
-            _ if reply.complains_of("NoSuchBucket") => {
-                Err(BackendError::Fatal(format!("The S3 bucket {name:?} does not exist.")))
-            }
-            Some(actual) if matches!(reply.status, 301 | 307 | 400) && actual != region => {
-                Err(BackendError::Fatal(format!(
-                    "The S3 bucket {name:?} is in the region {actual}, not in {region}."
-                )))
-            }
-            _ => Ok(reply),
-        }
+        Ok(self.bucket.send(&request)?)
     }
 
     /// An empty object is none.
     pub fn get(&self, key: &str) -> BackendResult<Option<Stored>> {
-        let reply = self.send(self.request(Method::GET, key)?.headers(&self.read_headers))?.found()?;
+        self.fetch(self.bucket.request(Method::GET, key)?)
+    }
+
+    /// The bucket and key that `key` leads to as part of a URL, if that object exists.
+    pub fn find_as_url(&self, key: &str) -> Option<String> {
+        let request = self.bucket.request(Method::GET, key).ok()?;
+        let bucket_path = request.path().strip_suffix(&escape_path(key))?.to_owned();
+        let request = request.resolved().unwrap_or(request);
+        let name = match request.path().strip_prefix(&bucket_path) {
+            Some(key) => format!("{}/{}", self.bucket.name, unescape(key)),
+            None => unescape(request.path().trim_start_matches('/')),
+        };
+        self.fetch(request).ok()?.map(|_| name)
+    }
+
+    fn fetch(&self, request: Request) -> BackendResult<Option<Stored>> {
+        let reply = self.send(request.headers(&self.read_headers))?.found()?;
         let stored = |reply: Reply| Ok(Stored { version: version(&reply)?, bytes: reply.body });
         reply.filter(|reply| !reply.body.is_empty()).map(stored).transpose()
     }
@@ -86,7 +67,7 @@ impl Bucket {
     fn put(&self, key: &str, bytes: &[u8], tags: Option<&String>) -> BackendResult<Request> {
         let checksum = self.sends_checksum.then(|| to_base64(sha256(bytes)));
         let request =
-            self.request(Method::PUT, key)?.headers(&self.read_headers).headers(&self.write_headers);
+            self.bucket.request(Method::PUT, key)?.headers(&self.read_headers).headers(&self.write_headers);
         let request =
             request.maybe_header("x-amz-sdk-checksum-algorithm", checksum.as_ref().map(|_| "SHA256"));
         let request =
@@ -97,7 +78,7 @@ impl Bucket {
     /// Whether the object did not exist yet.
     pub fn create_lock(&self, key: &str, bytes: &[u8]) -> BackendResult<bool> {
         let reply = self.send(self.put(key, bytes, self.lock_tags.as_ref())?.header("if-none-match", "*"))?;
-        if reply.status == 412 { Ok(false) } else { reply.success().map(|_| true) }
+        if reply.status == 412 { Ok(false) } else { Ok(reply.success().map(|_| true)?) }
     }
 
     pub fn replace(&self, key: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
@@ -110,36 +91,20 @@ impl Bucket {
             return version(&reply.success()?);
         }
         // Some look-alikes of S3 refuse or misjudge conditions, and an empty object defeats ours. So look.
-        if self.get(key)?.map(|stored| stored.version).as_ref() != expected {
-            return Err(BackendError::Conflict);
+        match self.get(key)? {
+            found if found.as_ref().map(|it| &it.version) == expected => version(&self.send(put)?.success()?),
+            Some(found) if reply.is_repeat && found.bytes == bytes => Ok(found.version),
+            _ => Err(BackendError::Conflict),
         }
-        version(&self.send(put)?.success()?)
     }
 
     pub fn delete(&self, key: &str) -> BackendResult<()> {
-        self.send(self.request(Method::DELETE, key)?)?.found().map(drop)
-    }
-
-    pub fn list(&self, prefix: &str, may_be_denied: bool) -> BackendResult<Vec<String>> {
-        let (mut keys, mut token) = (Vec::new(), None::<String>);
-        loop {
-            let request = self.request(Method::GET, "")?.query("list-type", "2").query("prefix", prefix);
-            let reply = self.send(request.maybe_query("continuation-token", token.as_deref()))?;
-            if may_be_denied && reply.complains_of("AccessDenied") {
-                return Ok(keys);
-            }
-            let page = reply.success()?;
-            keys.extend(page.xml_texts("Key"));
-            token = page.xml_text("NextContinuationToken");
-            if token.is_none() {
-                return Ok(keys);
-            }
-        }
+        Ok(self.send(self.bucket.request(Method::DELETE, key)?)?.found().map(drop)?)
     }
 }
 
 fn version(reply: &Reply) -> BackendResult<Version> {
-    reply.required_header("etag").map(Version)
+    Ok(Version(reply.required_header("etag")?))
 }
 
 /// The headers for every access, and those for writes.

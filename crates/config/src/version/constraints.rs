@@ -1,34 +1,17 @@
-//! Versions, and constraints on them such as `>= 1.2, < 2.0`.
+//! Constraints on versions, such as `>= 1.2, < 2.0`.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::fmt;
 
-pub use semver::Version;
+use super::{Version, parse_with_precision};
 
-/// The release of the language that `required_version` is judged against.
-pub const LANGUAGE_VERSION: Version = Version::new(1, 11, 5);
-
-/// Reads a version leniently: a leading `v` and missing parts (`1.2`) are accepted.
-pub fn parse_version(text: &str) -> Result<Version, String> {
-    parse_with_precision(text).map(|(version, _)| version)
-}
-
-/// Also gives the number of parts that were written.
-fn parse_with_precision(text: &str) -> Result<(Version, usize), String> {
-    let invalid = || format!("{text:?} is not a version such as \"1.2.3\"");
-    let rest = text.strip_prefix('v').unwrap_or(text);
-    let (rest, build) = rest.split_once('+').unwrap_or((rest, ""));
-    let (numbers, pre) = rest.split_once('-').unwrap_or((rest, ""));
-    let parts: Vec<u64> =
-        numbers.split('.').map(str::parse).collect::<Result<_, _>>().map_err(|_| invalid())?;
-    if parts.len() > 3 || rest.ends_with('-') {
-        return Err(invalid());
-    }
-    let part = |index| parts.get(index).copied().unwrap_or(0);
-    let mut version = Version::new(part(0), part(1), part(2));
-    version.pre = semver::Prerelease::new(pre).map_err(|_| invalid())?;
-    version.build = semver::BuildMetadata::new(build).map_err(|_| invalid())?;
-    Ok((version, parts.len()))
+/// What a constraint is about. The reference reads the two kinds by slightly different rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Versioned {
+    /// `~> 1` means `~> 1.0`, and what follows a `+` must match where it is named.
+    Provider,
+    /// `~> 1` means `>= 1`, and there can be more than three numbers. `required_version` is read so too.
+    Module,
 }
 
 /// In the order that a lock file lists constraints on one version.
@@ -37,10 +20,8 @@ enum Operator {
     Greater,
     AtLeast,
     Equal,
-    /// `~> 1.2.3`
-    SameMinor,
-    /// `~> 1.2`
-    SameMajor,
+    /// `~>`, with how many numbers must stay the same. The narrowest comes first.
+    Compatible(Reverse<usize>),
     AtMost,
     Less,
     NotEqual,
@@ -51,7 +32,7 @@ const OPERATORS: [(&str, Operator); 7] = [
     (">=", Operator::AtLeast),
     ("<=", Operator::AtMost),
     ("!=", Operator::NotEqual),
-    ("~>", Operator::SameMinor),
+    ("~>", Operator::Compatible(Reverse(0))),
     (">", Operator::Greater),
     ("<", Operator::Less),
     ("=", Operator::Equal),
@@ -64,29 +45,40 @@ struct Constraint {
 }
 
 impl Constraint {
-    fn parse(text: &str) -> Result<Constraint, String> {
+    fn parse(text: &str, versioned: Versioned) -> Result<Constraint, String> {
         let written =
             OPERATORS.iter().find_map(|(sign, operator)| Some((text.strip_prefix(sign)?, *operator)));
         let (rest, operator) = written.unwrap_or((text, Operator::Equal));
-        let (version, precision) = parse_with_precision(rest.trim_start())?;
-        let is_short = operator == Operator::SameMinor && precision < 3;
-        Ok(Constraint { version, operator: if is_short { Operator::SameMajor } else { operator } })
+        let (mut version, precision) = parse_with_precision(rest.trim_start())?;
+        match versioned {
+            Versioned::Provider if precision > 3 => {
+                return Err("a provider's version has three numbers".into());
+            }
+            Versioned::Provider => {}
+            Versioned::Module => version.build.clear(),
+        }
+        let fixed = (precision - 1).max(usize::from(versioned == Versioned::Provider));
+        let is_compatible = matches!(operator, Operator::Compatible(_));
+        Ok(Constraint {
+            version,
+            operator: if is_compatible { Operator::Compatible(Reverse(fixed)) } else { operator },
+        })
     }
 
     fn allows(&self, version: &Version) -> bool {
         let order = version.cmp_precedence(&self.version);
-        let same_major = version.major == self.version.major;
+        let is_same = order == Ordering::Equal && ["", &version.build].contains(&self.version.build.as_str());
         match self.operator {
             Operator::Greater => order == Ordering::Greater,
             Operator::AtLeast => order != Ordering::Less,
-            Operator::Equal => order == Ordering::Equal,
-            Operator::SameMinor => {
-                order != Ordering::Less && same_major && version.minor == self.version.minor
+            Operator::Equal => is_same,
+            Operator::Compatible(Reverse(fixed)) => {
+                order != Ordering::Less
+                    && (0..fixed).all(|index| version.number(index) == self.version.number(index))
             }
-            Operator::SameMajor => order != Ordering::Less && same_major,
             Operator::AtMost => order != Ordering::Greater,
             Operator::Less => order == Ordering::Less,
-            Operator::NotEqual => order != Ordering::Equal,
+            Operator::NotEqual => !is_same,
         }
     }
 }
@@ -96,10 +88,11 @@ impl fmt::Display for Constraint {
         let version = &self.version;
         match self.operator {
             Operator::Equal => write!(f, "{version}"),
-            Operator::SameMajor if version.pre.is_empty() => {
-                write!(f, "~> {}.{}", version.major, version.minor)
+            Operator::Compatible(Reverse(fixed)) => {
+                let numbers: Vec<_> = (0..=fixed).map(|index| version.number(index).to_string()).collect();
+                let dash = if version.pre.is_empty() { "" } else { "-" };
+                write!(f, "~> {}{dash}{}", numbers.join("."), version.pre)
             }
-            Operator::SameMajor => write!(f, "~> {}.{}-{}", version.major, version.minor, version.pre),
             operator => {
                 let sign = OPERATORS.iter().find(|(_, it)| *it == operator).map_or("", |(sign, _)| sign);
                 write!(f, "{sign} {version}")
@@ -117,8 +110,11 @@ pub struct Constraints {
 }
 
 impl Constraints {
-    pub fn parse(text: &str) -> Result<Constraints, String> {
-        let all = text.split(',').map(|part| Constraint::parse(part.trim())).collect::<Result<_, _>>()?;
+    pub fn parse(text: &str, versioned: Versioned) -> Result<Constraints, String> {
+        let all = text
+            .split(',')
+            .map(|part| Constraint::parse(part.trim(), versioned))
+            .collect::<Result<_, _>>()?;
         let mut constraints = Constraints { all, written: text.to_owned() };
         constraints.normalise();
         Ok(constraints)
@@ -168,6 +164,26 @@ impl fmt::Display for Constraints {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::parse_version;
+
+    #[test]
+    fn modules_and_providers_differ_as_in_the_reference() {
+        let allows = |constraint, version| {
+            [Versioned::Provider, Versioned::Module].map(|versioned| {
+                Constraints::parse(constraint, versioned)
+                    .is_ok_and(|it| it.allows(&parse_version(version).unwrap()))
+            })
+        };
+        assert_eq!([allows("~> 1", "1.5.0"), allows("~> 1", "2.1.0")], [[true, true], [false, true]]);
+        assert_eq!(
+            [allows("~> 1.2.3.4", "1.2.3.9"), allows("~> 1.2.3.4", "1.2.4")],
+            [[false, true], [false, false]]
+        );
+        assert_eq!(
+            [allows("1.0.0+a", "1.0.0+a"), allows("1.0.0+a", "1.0.0+b")],
+            [[true, true], [false, true]]
+        );
+    }
 
     #[test]
     fn constraints_choose_versions() {
@@ -181,22 +197,24 @@ mod tests {
             (">= 1.0.0", "2.0.0-beta1", false),
             ("2.0.0-beta1", "2.0.0-beta1", true),
         ] {
-            let allows = Constraints::parse(constraint).unwrap().allows(&parse_version(version).unwrap());
+            let allows = Constraints::parse(constraint, Versioned::Provider)
+                .unwrap()
+                .allows(&parse_version(version).unwrap());
             assert_eq!(allows, allowed, "{constraint} on {version}");
         }
     }
 
     #[test]
     fn the_canonical_form_is_sorted_and_has_no_repeats() {
-        let mut constraints = Constraints::parse("< 4, ~>3.1").unwrap();
-        constraints.extend(&Constraints::parse(">= 3, = 3.2.0, ~> 3.1").unwrap());
+        let mut constraints = Constraints::parse("< 4, ~>3.1", Versioned::Provider).unwrap();
+        constraints.extend(&Constraints::parse(">= 3, = 3.2.0, ~> 3.1", Versioned::Provider).unwrap());
         assert_eq!(constraints.to_string(), ">= 3.0.0, ~> 3.1, 3.2.0, < 4.0.0");
     }
 
     #[test]
     fn malformed_constraints_are_refused() {
         for text in ["", "1.2,", "^1.2", "1.x", ">= 1 < 2", "1.2.3.4"] {
-            assert!(Constraints::parse(text).is_err(), "{text}");
+            assert!(Constraints::parse(text, Versioned::Provider).is_err(), "{text}");
         }
     }
 }
