@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 
 use super::fetch::Content;
+use super::installed::can_run;
 use super::{Package, checksum};
 use crate::error::Result;
 use crate::{CliConfig, files};
@@ -65,7 +66,7 @@ impl<'a> Cache<'a> {
         let place = self.place(package, content);
         place.parent().map(fs::create_dir_all).transpose()?;
         let is_there = fs::rename(&content.dir, &place).is_ok()
-            || self.read(&place).is_some_and(|it| it.h1 == content.h1);
+            || self.read(&place).is_some_and(|it| it.h1 == content.h1 && can_run(&place, &package.provider));
         if !is_there {
             files::replace(&content.dir, &place)?;
         }

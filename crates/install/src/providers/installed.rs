@@ -7,6 +7,7 @@ use terrane_config::Version;
 use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::{LOCK_FILE, LockFile, Package, Requirements, checksum};
+use crate::platform::is_runnable;
 use crate::{CliConfig, Platform, files};
 
 const RUN_INIT: &str = "Run \"terrane init\".";
@@ -108,4 +109,9 @@ pub(super) fn executable(dir: &Path, provider: &Provider) -> Option<PathBuf> {
         name.strip_prefix(&stem).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']))
     };
     files::entries(dir).into_iter().find(|path| is_named(files::name_of(path)) && path.is_file())
+}
+
+/// No checksum covers the permissions, which a copied or restored cache often loses.
+pub(super) fn can_run(dir: &Path, provider: &Provider) -> bool {
+    executable(dir, provider).is_some_and(|program| is_runnable(&program))
 }

@@ -9,7 +9,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::cache::Cache;
 use super::fetch::{Content, Offer, Origin, fetch};
-use super::installed::executable;
+use super::installed::can_run;
 use super::sources::{Mirror, Sources};
 use super::{Lock, LockFile, Package, Requirements, checksum};
 use crate::error::{Result, bail};
@@ -147,11 +147,12 @@ impl<'a> ProviderInstaller<'a> {
         })
     }
 
-    fn install_one(&self, Choice { package, locked }: &Choice, root: &Path) -> Result<Vec<String>> {
+    fn install_one(&self, choice: &Choice, root: &Path) -> Result<Vec<String>> {
+        let Choice { package, locked } = choice;
         let (config, destination) = (self.sources.http.config, package.dir_in(root));
-        let present = executable(&destination, &package.provider)
-            .and_then(|_| checksum::of_folder(&destination, config.cache_dir.as_deref()).ok());
-        if present.is_some_and(|h1| locked.contains(&h1)) {
+        let present = can_run(&destination, &package.provider)
+            .then(|| checksum::of_folder(&destination, config.cache_dir.as_deref()).ok());
+        if present.flatten().is_some_and(|h1| locked.contains(&h1)) {
             self.say(&format!("- Using previously-installed {package}"));
             return Ok(Vec::new());
         }
@@ -163,32 +164,37 @@ impl<'a> ProviderInstaller<'a> {
         }
         self.say(&format!("- Installing {package}..."));
         let offer = self.sources.offer(package)?;
-        let h1 = self.place(package, &offer, locked, &destination)?;
+        let is_shared = matches!(offer.origin, Origin::Download(_)) || config.plugin_cache_dir.is_some();
+        let cache = self.cache.as_ref().filter(|_| is_shared);
+        let h1 = match self.place(choice, &offer, cache, &destination) {
+            // The cache's disk may be full.
+            Err(error) if error.is_of_disk && cache.is_some() => {
+                self.place(choice, &offer, None, &destination)
+            }
+            placed => placed,
+        }?;
         self.say(&format!("- Installed {package} ({})", offer.assurance));
         Ok(offer.vouched.into_iter().chain([h1]).collect())
     }
 
     fn cached(&self, package: &Package, is_wanted: impl Fn(&Content) -> bool) -> Option<Content> {
-        self.cache.as_ref()?.find(package, |content| {
-            executable(&content.dir, &package.provider).is_some() && is_wanted(content)
-        })
+        self.cache
+            .as_ref()?
+            .find(package, |content| can_run(&content.dir, &package.provider) && is_wanted(content))
     }
 
     /// Gives the package's `h1:` checksum. Nothing is put in place before it has been checked.
     fn place(
         &self,
-        package: &Package,
+        Choice { package, locked }: &Choice,
         offer: &Offer,
-        locked: &BTreeSet<String>,
+        cache: Option<&Cache>,
         destination: &Path,
     ) -> Result<String> {
-        let is_shared = matches!(offer.origin, Origin::Download(_))
-            || self.sources.http.config.plugin_cache_dir.is_some();
-        let (cache, staging) =
-            match self.cache.as_ref().filter(|_| is_shared).and_then(|it| Some((it, it.staging(package)?))) {
-                Some((cache, staging)) => (Some(cache), staging),
-                None => (None, files::staging_for(destination)?),
-            };
+        let (cache, staging) = match cache.and_then(|it| Some((it, it.staging(package)?))) {
+            Some((cache, staging)) => (Some(cache), staging),
+            None => (None, files::staging_for(destination)?),
+        };
         let content = match self.cached(package, |content| content.matches(&offer.expected)) {
             Some(content) => content,
             None => fetch(&self.sources.http, package, offer, staging.path())?,
