@@ -6,10 +6,10 @@ use terrane_lang::Evaluator;
 use terrane_state::State;
 use terrane_value::Value;
 
-use crate::graph::{Graph, NodeKind};
+use crate::graph::{Graph, NodeKind, Selected};
 use crate::schedule::{Outcome, Steps};
-use crate::walk::{Phase, Place, ProviderPool, Walk};
-use crate::{Context, InputValue, Inputs, Plan};
+use crate::walk::{Coverage, Phase, Place, ProviderPool, Walk};
+use crate::{Context, InputValue, Inputs, Mode, Plan};
 
 /// Where the resources' values come from.
 #[derive(Clone, Copy)]
@@ -39,7 +39,10 @@ pub fn evaluate<R>(
     let mut walk = Walk::new(context, &graph, &pool, Phase::Explore, &inputs);
     match values {
         Values::State(_) => walk.functions.pure_only = false,
-        Values::Plan(plan) => walk.functions.plan_timestamp = Some(plan.timestamp),
+        Values::Plan(plan) => {
+            walk.functions.plan_timestamp = Some(plan.timestamp);
+            walk.coverage = Coverage::new(Selected::new(&graph, &plan.selection), plan.mode == Mode::Normal);
+        }
     }
     walk.run(&graph.dag, &Recollection { walk: &walk, values });
     let result = walk.at(Place::root(), work);

@@ -14,6 +14,7 @@
 mod apply;
 mod codec;
 mod decide;
+mod dependencies;
 mod differences;
 mod evaluate;
 mod graph;

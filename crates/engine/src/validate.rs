@@ -62,7 +62,7 @@ impl Validator<'_> {
     fn resource(&self, node: NodeId, resource: &ResourceNode<'_>) -> Outcome {
         let walk = &self.walk;
         let (block, module) = (resource.block, walk.graph.nodes[node].module);
-        let expansion = walk.expand(Place::new(module, 0), &block.repetition, 0)?;
+        let expansion = walk.expand(node, Place::new(module, 0), &block.repetition, 0)?;
         let place = Place::new(module, 0).repeating(expansion.repeat(0));
         let factory = walk.report.ok(walk.context.providers.get(&block.provider))?;
         let config = resource.binding.and_then(|binding| walk.graph.provider(binding.node)).ok_or(Failed)?;

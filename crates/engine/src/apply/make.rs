@@ -13,10 +13,10 @@ use super::{Applier, Batch, Finished};
 use crate::decide::{Decision, Question, hide_secrets};
 use crate::differences::attribute_name;
 use crate::graph::NodeId;
-use crate::object::assert_compatible;
+use crate::object::{assert_compatible, is_compatible};
 use crate::schedule::{Failed, Outcome};
 use crate::walk::{Instances, Subject};
-use crate::{Action, Operation, ResourceChange};
+use crate::{Action, Operation, Reason, ResourceChange};
 
 const INCONSISTENT_PLAN: &str = "Provider produced inconsistent final plan";
 const INVALID_RESULT: &str = "Provider produced invalid result object after apply";
@@ -57,7 +57,7 @@ impl Applier<'_> {
             let config =
                 self.walk.among(place, &instances.memo, |evaluator| subject.configuration(evaluator))?;
             if change.action == Action::Read {
-                return self.read(&subject, &config, batch).map(Some);
+                return self.read(&subject, change, &config, batch).map(Some);
             }
             require_known(&subject, &config)?;
             let prior = self.prior(change).filter(|_| change.action == Action::Update);
@@ -71,8 +71,15 @@ impl Applier<'_> {
         })
     }
 
-    fn read(&self, subject: &Subject<'_>, config: &Value, batch: &mut Batch<'_>) -> Outcome<Value> {
+    fn read(
+        &self,
+        subject: &Subject<'_>,
+        change: &ResourceChange,
+        config: &Value,
+        batch: &mut Batch<'_>,
+    ) -> Outcome<Value> {
         require_known(subject, config)?;
+        require_planned_arguments(subject, change, config)?;
         let (value, update) = self.walk.read_leniently(subject, config)?;
         batch.updates.push(update);
         Ok(value)
@@ -234,6 +241,27 @@ pub(super) fn require_known(subject: &Subject<'_>, config: &Value) -> Outcome {
         format!("In {}, these are still unknown during the apply: {}.", subject.address, names.join(", "));
     let hint = "They may read an object that -target or -exclude left out.";
     Err(subject.fail(Diagnostic::error("Configuration contains unknown value", detail).hint(hint)))
+}
+
+/// A data source is read with the arguments that the plan showed.
+fn require_planned_arguments(subject: &Subject<'_>, change: &ResourceChange, config: &Value) -> Outcome {
+    // The plan of one inside a `check` block holds the result of an earlier read.
+    if change.reason == Some(Reason::ReadBecauseCheckNested) {
+        return Ok(());
+    }
+    let (planned, actual) = (change.after.unmark_deep().0, config.unmark_deep().0);
+    let is_changed = |name: &&terrane_value::Str| {
+        let (planned, actual) = (planned.get(name), actual.get(name));
+        planned.zip(actual).is_some_and(|(planned, actual)| {
+            planned.is_wholly_known() && !planned.is_null() && !is_compatible(planned, actual)
+        })
+    };
+    let Some(name) = subject.schema.block.attributes.keys().find(is_changed) else { return Ok(()) };
+    let detail = format!(
+        "In {}, {name:?} is no longer what the plan showed. A file that it reads may have changed.",
+        subject.address
+    );
+    Err(subject.fail(Diagnostic::error("Data source changed since the plan", detail).hint("Plan again.")))
 }
 
 /// What was approved must still hold with the values that are known now.

@@ -3,6 +3,7 @@
 mod destroy;
 mod make;
 mod order;
+mod outputs;
 mod provision;
 mod references;
 mod stored_order;
@@ -17,14 +18,13 @@ use terrane_state::{CheckObject, CheckResults, CheckStatus, Dependencies, Sink, 
 
 pub(crate) use order::order_faults;
 pub(crate) use provision::{connection_value, provisioner_schema};
-pub(crate) use stored_order::Kin;
 
-use crate::graph::{Graph, NodeId, NodeKind, ResourceNode};
+use crate::dependencies::destroyed_by;
+use crate::graph::{Graph, NodeId, NodeKind, ROOT, ResourceNode, Selected};
 use crate::moves::Removals;
-use crate::plan::stored_output;
 use crate::schedule::{Failed, Outcome, Steps};
-use crate::walk::{Phase, ProviderPool, Subject, Walk, each};
-use crate::{Action, Context, Event, Importing, Inputs, Mode, Operation, Plan, ResourceChange};
+use crate::walk::{Coverage, Phase, ProviderPool, Subject, Walk, each};
+use crate::{Context, Event, Importing, Inputs, Mode, Operation, Plan, ResourceChange};
 use order::{Order, Step};
 
 /// Gives the state as it is afterwards, also after errors. `sink` has been told all of it but the check results.
@@ -51,8 +51,10 @@ fn try_apply(
     let order = Order::new(&graph, plan)?;
     let pool = ProviderPool::default();
     sink.begin(&plan.prior_state)?;
+    let mut walk = Walk::new(&context, &graph, &pool, Phase::Apply, &inputs);
+    walk.coverage = Coverage::new(Selected::new(&graph, &plan.selection), plan.mode == Mode::Normal);
     let applier = Applier {
-        walk: Walk::new(&context, &graph, &pool, Phase::Apply, &inputs),
+        walk,
         removals: Removals::collect(context.config, &mut Diagnostics::new()),
         plan,
         order,
@@ -157,17 +159,11 @@ impl Applier<'_> {
     /// The root outputs, and in a destroy the end of the data sources.
     fn closing_updates(&self) -> Vec<Update> {
         let state = self.state.lock();
-        let gone = self.plan.outputs.iter().filter(|(_, change)| change.action == Action::Delete);
-        let found = self.walk.graph.root_outputs().filter_map(|(node, block)| {
-            Some((block.name.clone(), stored_output(block, self.walk.value(node, 0)?)))
-        });
-        let outputs = gone.map(|(name, _)| (name.clone(), None)).chain(found);
-        let changed = outputs.filter(|(name, output)| state.outputs.get(name) != output.as_ref());
-        let mut updates: Vec<_> = changed.map(|(name, output)| Update::Output { name, output }).collect();
+        let mut updates = self.output_updates(&state);
         if self.plan.mode == Mode::Destroy && !self.walk.report.has_errors() {
-            let data = state
-                .instances()
-                .filter(|(it, _)| !it.resource.is_managed() && self.plan.selection.covers(it));
+            let is_destroyed =
+                destroyed_by(&self.plan.selection, &self.plan.prior_state, &Default::default());
+            let data = state.instances().filter(|(it, _)| !it.resource.is_managed() && is_destroyed(it));
             updates.extend(data.map(|(addr, it)| Update::Object {
                 addr,
                 deposed: None,
@@ -229,6 +225,12 @@ impl Applier<'_> {
             }
             NodeKind::Resource(resource) => self.walk.foresee_resource(node, resource, self.plan)?,
             NodeKind::Provider(_) if !self.order.is_used_provider[node] => {}
+            NodeKind::Output(output) if self.walk.graph.nodes[node].module == ROOT => {
+                match self.settled_output(output) {
+                    Some(value) => self.walk.visit_settled_output(node, output, value)?,
+                    None => self.walk.visit(node)?,
+                }
+            }
             _ => self.walk.visit(node)?,
         }
         Ok(0)

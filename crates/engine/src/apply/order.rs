@@ -184,21 +184,20 @@ impl Order {
         Ok(Halves { make, destroy })
     }
 
-    /// The data source of a `check` block looks at the result, so it comes after the resources.
+    /// The data source of a `check` block looks at the result, so it comes after all other changes.
     fn add_scoped_reads(&mut self, graph: &Graph<'_>) {
-        let is_scoped = |node: NodeId| graph.resource(node).is_some_and(|it| it.block.check.is_some());
-        let reads: Vec<usize> = (0..self.steps.len())
-            .filter(|&step| matches!(self.steps[step], Step::Make(node, _) if is_scoped(node)))
-            .collect();
+        let is_scoped =
+            |step: &usize| matches!(self.steps[*step], Step::Make(node, _) if graph.is_in_check(node));
+        let (reads, others): (Vec<_>, Vec<_>) = (0..self.steps.len())
+            .filter(|&step| matches!(self.steps[step], Step::Make(..) | Step::Destroy(_)))
+            .partition(is_scoped);
         if reads.is_empty() {
             return;
         }
-        // What depends on a module with a check in it cannot come first.
+        // Only a `depends_on` that names the data source itself can come later.
         let behind = self.dag.reversed().closure(reads.iter().copied());
         let barrier = self.add(Step::Barrier);
-        for step in (0..barrier).filter(|&step| !behind[step] && matches!(self.steps[step], Step::Make(..))) {
-            self.dag.wait(barrier, step);
-        }
+        others.into_iter().filter(|&step| !behind[step]).for_each(|step| self.dag.wait(barrier, step));
         reads.into_iter().for_each(|read| self.dag.wait(read, barrier));
     }
 
@@ -241,9 +240,9 @@ impl Order {
 
 fn is_evaluated_anyway(graph: &Graph<'_>, node: NodeId) -> bool {
     match &graph.nodes[node].kind {
-        // As in the reference, a module's output that nothing reads is not evaluated, even if it has conditions.
-        NodeKind::Output(_) => graph.nodes[node].module == ROOT,
-        NodeKind::Variable(_) => graph.nodes[node].module == ROOT || graph.checkable(node).is_some(),
+        NodeKind::Output(_) | NodeKind::Variable(_) => {
+            graph.nodes[node].module == ROOT || graph.checkable(node).is_some()
+        }
         NodeKind::Check(_) => true,
         NodeKind::Resource(resource) => resource.mode() == ResourceMode::Ephemeral,
         NodeKind::Expand

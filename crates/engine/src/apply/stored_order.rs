@@ -6,36 +6,14 @@
 //! barrier for each resource, so two large resources cost their sum rather than their product.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{AbsProviderConfig, ConfigResource, ModuleInstance};
+use terrane_addr::{AbsProviderConfig, ConfigResource};
 use terrane_state::Object;
 
 use super::order::Halves;
+use crate::dependencies::DependencyTarget;
 use crate::graph::Graph;
 use crate::schedule::Dag;
 use crate::{Action, Plan, ResourceChange};
-
-/// The objects that one stored dependency stands for.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Kin {
-    resource: ConfigResource,
-    /// `None` for all module instances.
-    module: Option<ModuleInstance>,
-}
-
-impl Kin {
-    /// Those that an object belongs to.
-    pub fn around(resource: &ConfigResource, module: &ModuleInstance) -> [Kin; 2] {
-        [None, Some(module.clone())].map(|module| Kin { resource: resource.clone(), module })
-    }
-
-    /// Within one module, an object depends only on those of its own module instance.
-    pub fn of_dependency(dependency: &ConfigResource, dependent: &ModuleInstance) -> Kin {
-        Kin {
-            resource: dependency.clone(),
-            module: dependent.is_instance_of(&dependency.module).then(|| dependent.clone()),
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Role {
@@ -59,6 +37,18 @@ impl Role {
             }
         }
     }
+}
+
+/// Which waits give way where they would close a loop. Each level adds to the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Yielding {
+    Nothing,
+    /// A plan adds the configured dependencies to the stored ones. If one has turned around, destroys get both
+    /// directions, and the configured one gives way: the old objects were not made by it.
+    Turned,
+    /// Whether a destroy comes before or after the creates and updates around it. A stored `create_before_destroy`
+    /// can ask for "after" although its dependency has lost the flag, and must go before it is made again.
+    Timing,
 }
 
 struct Party<'p> {
@@ -87,6 +77,8 @@ struct Members<'p> {
     provider: &'p AbsProviderConfig,
     /// They are known by this address only from before a move.
     is_former: bool,
+    /// One of them is replaced.
+    has_successor: bool,
     /// The barriers before and after them.
     barriers: [Option<usize>; 2],
 }
@@ -98,20 +90,29 @@ pub(super) fn arrange(
     plan: &Plan,
     halves: &[Halves],
 ) -> Result<Dag, Vec<Vec<usize>>> {
-    let mut parties = parties(plan, halves);
+    let mut parties = parties(graph, plan, halves);
     if parties.iter().all(|party| party.role == Role::Maker) {
         return Ok(base.clone());
     }
-    connect(graph, base, &parties, false).or_else(|_| {
+    connect(graph, base, &parties, Yielding::Nothing).or_else(|_| {
         postpone_dependencies(&mut parties);
-        connect(graph, base, &parties, false).or_else(|_| connect(graph, base, &parties, true))
+        let attempt = |yielding| connect(graph, base, &parties, yielding);
+        attempt(Yielding::Nothing)
+            .or_else(|_| attempt(Yielding::Turned))
+            .or_else(|_| attempt(Yielding::Timing))
     })
 }
 
-fn parties<'p>(plan: &'p Plan, halves: &[Halves]) -> Vec<Party<'p>> {
+fn parties<'p>(graph: &Graph<'_>, plan: &'p Plan, halves: &[Halves]) -> Vec<Party<'p>> {
     let mut seen = FxHashSet::default();
     let mut parties = Vec::new();
     for (change, halves) in plan.changes.iter().zip(halves).filter(|(change, _)| change.action.is_change()) {
+        // The data source of a `check` block comes after everything.
+        let is_scoped =
+            || graph.find_resource(&change.address.config()).is_some_and(|it| graph.is_in_check(it));
+        if change.action == Action::Read && is_scoped() {
+            continue;
+        }
         let object = plan.prior_state.object(&change.address, change.deposed).map(|object| &**object);
         let is_late = match change.action {
             Action::Delete => change.deposed.is_some() || object.is_some_and(|it| it.create_before_destroy),
@@ -140,31 +141,39 @@ fn postpone_dependencies(parties: &mut [Party<'_>]) {
     }
 }
 
-/// A plan adds the configured dependencies to the stored ones. If one `has_turned` around, destroys get both
-/// directions, and the configured one gives way: the old objects were not made by it.
 fn connect(
     graph: &Graph<'_>,
     base: &Dag,
     parties: &[Party<'_>],
-    has_turned: bool,
+    yielding: Yielding,
 ) -> Result<Dag, Vec<Vec<usize>>> {
     let mut dag = base.clone();
     order_within_instances(&mut dag, parties);
     let mut groups = members(parties);
-    let (mut optional, mut wished) = (Vec::new(), Vec::new());
+    let (mut optional, mut timed, mut wished) = (Vec::new(), Vec::new(), Vec::new());
     for party in parties {
         let own = party.change.address.config();
         for dependency in party.dependencies(graph).filter(|dependency| **dependency != own) {
-            let kin = Kin::of_dependency(dependency, &party.change.address.module);
-            let Some(by_role) = groups.get_mut(&kin) else { continue };
+            let target = DependencyTarget::of(dependency, &party.change.address.module);
+            let Some(by_role) = groups.get_mut(&target) else { continue };
             for (role, members) in Role::ALL.into_iter().zip(by_role) {
                 let (Some(is_first), Some(members)) = (party.role.precedes(role), members) else { continue };
                 let barrier = members.barrier(&mut dag, is_first);
                 let edge = if is_first { (barrier, party.step) } else { (party.step, barrier) };
                 // One provider may be configured from the other's objects, which turns the order around.
                 let are_destroys = party.role != Role::Maker && role != Role::Maker;
-                if party.is_new() || (has_turned && are_destroys && is_configured(graph, &own, dependency)) {
+                let is_turned = || yielding >= Yielding::Turned && is_configured(graph, &own, dependency);
+                if party.is_new() || (are_destroys && is_turned()) {
                     wished.push(edge);
+                } else if yielding == Yielding::Timing && !are_destroys {
+                    // Only an object that is replaced by creating first must outlast the update of its users.
+                    if party.role == Role::Maker && role == Role::LateDestroyer && members.has_successor {
+                        dag.wait(edge.0, edge.1);
+                    } else if party.role == Role::Maker {
+                        timed.push(edge);
+                    } else {
+                        wished.push(edge);
+                    }
                 } else if members.is_former || !members.provider.same_as(&party.change.provider.config) {
                     optional.push(edge);
                 } else {
@@ -173,7 +182,7 @@ fn connect(
             }
         }
     }
-    optional.append(&mut wished);
+    optional.extend(timed.into_iter().chain(wished));
     add_unless_cyclic(&mut dag, &optional);
     if dag.order().len() == dag.len() { Ok(dag) } else { Err(dag.shortest_cycles()) }
 }
@@ -196,17 +205,25 @@ fn order_within_instances(dag: &mut Dag, parties: &[Party<'_>]) {
     }
 }
 
-fn members<'p>(parties: &[Party<'p>]) -> FxHashMap<Kin, [Option<Members<'p>>; 3]> {
+fn members<'p>(parties: &[Party<'p>]) -> FxHashMap<DependencyTarget, [Option<Members<'p>>; 3]> {
     let mut groups = FxHashMap::<_, [Option<Members<'p>>; 3]>::default();
     for party in parties {
         let (address, provider) = (&party.change.address, &party.change.provider.config);
         let former = party.change.moved_from.iter().filter(|from| from.config() != address.config());
         for (name, is_former) in [(address, false)].into_iter().chain(former.map(|from| (from, true))) {
-            for kin in Kin::around(&name.config(), &name.module) {
-                let empty = || Members { steps: Vec::new(), provider, is_former, barriers: [None; 2] };
-                let members = groups.entry(kin).or_default()[party.role as usize].get_or_insert_with(empty);
+            for target in DependencyTarget::containing(&name.config(), &name.module) {
+                let empty = || Members {
+                    steps: Vec::new(),
+                    provider,
+                    is_former,
+                    has_successor: false,
+                    barriers: [None; 2],
+                };
+                let members =
+                    groups.entry(target).or_default()[party.role as usize].get_or_insert_with(empty);
                 members.steps.push(party.step);
                 members.is_former |= is_former;
+                members.has_successor |= party.change.action.is_replace();
             }
         }
     }

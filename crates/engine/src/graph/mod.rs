@@ -210,6 +210,12 @@ impl<'a> Graph<'a> {
         self.modules[ROOT].outputs.iter().filter_map(|&node| Some((node, self.output(node)?)))
     }
 
+    /// Whether a node is a `check` block or its data source.
+    pub fn is_in_check(&self, node: NodeId) -> bool {
+        matches!(self.nodes[node].kind, NodeKind::Check(_))
+            || self.resource(node).is_some_and(|it| it.block.check.is_some())
+    }
+
     pub fn has_ephemerals(&self) -> bool {
         self.resources.keys().any(|address| address.resource.mode == ResourceMode::Ephemeral)
     }

@@ -1,11 +1,12 @@
 //! `-target` and `-exclude`.
 
-use terrane_addr::{AbsResourceInstance, ConfigResource, InstanceKey, Target};
+use terrane_addr::{AbsResource, AbsResourceInstance, ConfigResource, InstanceKey, ModuleInstance, Target};
 
 use super::{Graph, NodeId, NodeKind};
 use crate::Selection;
 
 /// The part of the graph that a run covers.
+#[derive(Clone)]
 pub(crate) struct Selected<'a> {
     selection: &'a Selection,
     nodes: Vec<bool>,
@@ -65,6 +66,35 @@ impl<'a> Selected<'a> {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.named[node] => true,
             _ => self.selection.covers(address),
+        }
+    }
+
+    /// Whether no instance of a resource is meant, whatever its keys turn out to be.
+    pub fn leaves_out_resource(&self, node: NodeId, resource: &AbsResource) -> bool {
+        let is_in = |target: &Target| {
+            target.contains_resource(resource)
+                || matches!(target, Target::Instance(it) if it.abs_resource() == *resource)
+        };
+        match self.selection {
+            Selection::All => false,
+            Selection::Only(targets) if self.named[node] => !targets.iter().any(is_in),
+            Selection::Only(_) => self.leaves_out_module(&resource.module),
+            Selection::Except(targets) => targets.iter().any(|target| target.contains_resource(resource)),
+        }
+    }
+
+    /// Whether a module instance is excluded, or is passed over for another instance of the same call.
+    pub fn leaves_out_module(&self, module: &ModuleInstance) -> bool {
+        let is_inside =
+            |target: &Target| target.contains_module(module) || target.module().starts_with(module);
+        let names_sibling = |target: &Target| {
+            let mut pairs = target.module().steps().iter().zip(module.steps());
+            pairs.find(|(ours, theirs)| ours != theirs).is_some_and(|(ours, theirs)| ours.name == theirs.name)
+        };
+        match self.selection {
+            Selection::All => false,
+            Selection::Only(targets) => !targets.iter().any(is_inside) && targets.iter().any(names_sibling),
+            Selection::Except(targets) => targets.iter().any(|target| target.contains_module(module)),
         }
     }
 }

@@ -11,6 +11,11 @@ pub fn assert_compatible(block: &Block, planned: &Value, actual: &Value) -> Vec<
     Findings::of(|findings| object(findings, block, planned, actual))
 }
 
+/// The same for a value without a schema.
+pub fn is_compatible(planned: &Value, actual: &Value) -> bool {
+    Findings::accepts(|findings| value(findings, planned, actual))
+}
+
 fn object(findings: &mut Findings, block: &Block, planned: &Value, actual: &Value) {
     match (planned.is_null(), actual.is_null()) {
         _ if !planned.is_known() || planned.is_identical(actual) => return,

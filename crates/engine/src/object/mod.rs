@@ -11,7 +11,7 @@ mod propose;
 #[cfg(test)]
 mod tests;
 
-pub use compatible::assert_compatible;
+pub use compatible::{assert_compatible, is_compatible};
 pub use ignore::{ignore_all_changes, ignore_changes};
 pub use legacy::normalize_legacy;
 pub use plan_valid::assert_plan_valid;

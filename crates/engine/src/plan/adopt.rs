@@ -1,12 +1,13 @@
 //! The `import` command.
 
-use terrane_addr::Target;
+use terrane_addr::{AbsResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_state::State;
 
 use super::imports::undeclared_target;
 use super::planner::{Planner, Purpose};
 use super::{Moved, Setting};
+use crate::moves::{Declared, Movable};
 use crate::walk::Phase;
 use crate::{Context, ImportGuard, ImportRequest, Mode, PlanOptions, Selection};
 
@@ -53,19 +54,72 @@ fn target_fault(context: &Context<'_>, state: &State, request: &ImportRequest) -
     })
 }
 
+/// A move is skipped if its destination is taken, and the next plan would then destroy what was to move.
+fn pending_move(
+    address: &AbsResourceInstance,
+    from: &AbsResourceInstance,
+    to: &AbsResourceInstance,
+) -> Diagnostic {
+    let detail =
+        format!("{from} has yet to move to {to}, which it could not do with an object at {address}.");
+    Diagnostic::error("Import refused: it would block a move", detail).hint(
+        "Nothing was imported. Store the moves first, with \"terrane apply -refresh-only\", or use an import block.",
+    )
+}
+
 impl Setting<'_> {
+    /// The moves are followed, but left for a plan to store.
     fn adopt(&self, state: &State, request: &ImportRequest, diagnostics: &mut Diagnostics) -> Option<State> {
-        let inputs = request.inputs.clone();
-        let options =
-            PlanOptions { mode: Mode::RefreshOnly, skip_refresh: true, inputs, ..PlanOptions::default() };
-        let unmoved = Moved { state: state.clone(), ..Moved::default() };
-        let planner = Planner::new(self, &unmoved, &options, Purpose::Import(request), Phase::Explore);
-        let adopted = planner.complete(None, diagnostics).prior_state;
-        if !diagnostics.has_errors() && adopted.object(&request.address, None).is_none() {
+        let address = &request.address;
+        let (_, moved) = self.apply_moves(state, &mut Diagnostics::new());
+        if let Some(from) = moved.results.moved.get(address) {
+            diagnostics.push(pending_move(address, from, address));
+            return None;
+        }
+        let mut adopted = self.fetch_into(&moved, request, diagnostics)?;
+        if !moved.results.moved.is_empty() {
+            let instance = adopted.instance(address)?.clone();
+            adopted = State { outputs: adopted.outputs, ..state.clone() };
+            adopted.set_object(address, None, &instance.provider, instance.current);
+        }
+        let (_, later) = self.apply_moves(&adopted, &mut Diagnostics::new());
+        let is_blocked = |(to, from): &(_, _)| later.results.moved.get(*to) != Some(*from);
+        if let Some((to, from)) = moved.results.moved.iter().find(is_blocked) {
+            diagnostics.push(pending_move(address, from, to));
+            return None;
+        }
+        Some(adopted)
+    }
+
+    /// Providers are configured from what is stored. Only if that does not give the target's key, what the target
+    /// depends on is planned too, so that the command knows every key that a plan does.
+    fn fetch_into(
+        &self,
+        moved: &Moved,
+        request: &ImportRequest,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<State> {
+        let address = &request.address;
+        let walk = |mode, selection| {
+            let inputs = request.inputs.clone();
+            let options =
+                PlanOptions { mode, selection, skip_refresh: true, inputs, ..PlanOptions::default() };
+            let planner = Planner::new(self, moved, &options, Purpose::Import(request), Phase::Explore);
+            let mut found = Diagnostics::new();
+            let state = planner.complete(None, &mut found).prior_state;
+            (planner.walk.contains(&Movable::Instance(address.clone())), state, found)
+        };
+        let (is_declared, mut adopted, mut found) = walk(Mode::RefreshOnly, Selection::All);
+        if !is_declared {
+            (_, adopted, found) =
+                walk(Mode::Normal, Selection::Only(vec![Target::Instance(address.clone())]));
+            adopted.outputs = moved.state.outputs.clone();
+        }
+        diagnostics.extend(found);
+        if !diagnostics.has_errors() && adopted.object(address, None).is_none() {
             let detail = format!(
-                "The instances of {} depend on values that are not known yet, so {} cannot be told to be one.",
-                request.address.config(),
-                request.address
+                "The instances of {} depend on values that are not known yet, so {address} cannot be told to be one.",
+                address.config(),
             );
             let error = Diagnostic::error("Import target is not known yet", detail);
             diagnostics.push(error.hint("First import or create what its count or for_each depends on."));

@@ -131,6 +131,9 @@ impl Planner<'_> {
         for (node, output) in graph.root_outputs() {
             let Some(after) = self.walk.value(node, 0).map(|value| value.unmark_deep().0) else { continue };
             let stored = earlier.get(&output.name);
+            if self.is_left_alone(node, &after, stored.is_some()) {
+                continue;
+            }
             let before = stored.map_or_else(null, |stored| stored.value.clone());
             let action = match stored {
                 _ if before.is_null() && after.is_null() => Action::NoOp,
@@ -163,6 +166,16 @@ impl Planner<'_> {
             }
         }
         changes
+    }
+
+    /// Whether an output is no business of this run, because of what it reads.
+    fn is_left_alone(&self, node: NodeId, value: &Value, is_stored: bool) -> bool {
+        let coverage = &self.walk.coverage;
+        if let Purpose::Import(_) = self.purpose {
+            return is_stored && (!value.is_wholly_known() || self.walk.reads_gap(node));
+        }
+        let may_be_completed = coverage.follows_configuration && value.is_known();
+        coverage.is_excused(node) && !value.is_wholly_known() && !may_be_completed
     }
 
     /// Every attribute that a changing resource or output reads, through any chain of named values.

@@ -1,6 +1,7 @@
 //! Planning data sources and ephemeral resources: now if possible, or else during the apply.
 
 use terrane_addr::ResourceMode;
+use terrane_lang::Evaluator;
 use terrane_value::{Marks, Value};
 
 use super::planner::{Planner, Purpose, Slot};
@@ -30,8 +31,19 @@ impl Planner<'_> {
         let place = instances.place_at(position);
         let subject = self.walk.subject_at(resource, instances, position)?;
         self.walk.between_conditions(node, resource, instances, position, || {
+            let follows_configuration = self.walk.coverage.follows_configuration;
+            if !follows_configuration && self.walk.reads_gap(node) {
+                let decode = |it: &Evaluator<'_>| it.decode(&resource.block.body, &subject.schema.block);
+                if let Err(errors) = self.walk.at(place.clone(), decode) {
+                    self.walk.excuse(node, &instances.address.module, errors);
+                    return Ok(Some(Value::dynamic()));
+                }
+            }
             let config =
                 self.walk.among(place, &instances.memo, |evaluator| subject.configuration(evaluator))?;
+            if follows_configuration {
+                self.walk.require_unexcused(node, &config)?;
+            }
             let delay = if config.is_wholly_known() {
                 slot.work.is_blocked[slot.frame].then_some(Reason::ReadBecauseDependencyPending)
             } else {
@@ -56,7 +68,8 @@ impl Planner<'_> {
         let (value, update) =
             read.map_or_else(|| (subject.unread(config), None), |(value, it)| (value, Some(it)));
         // A destroy may need the old result to configure a provider.
-        let is_dropped = matches!(self.purpose, Purpose::Plan | Purpose::Guard(_));
+        let is_dropped = matches!(self.purpose, Purpose::Plan | Purpose::Guard(_))
+            && !self.walk.coverage.is_excused(slot.node);
         if let Some(update) = update.or_else(|| is_dropped.then(|| subject.update(None))) {
             self.ledger.update(update);
         }

@@ -3,13 +3,15 @@
 use terrane_addr::{AbsResourceInstance, InstanceKey};
 use terrane_diag::Diagnostic;
 use terrane_state::{Object, Update};
+use terrane_value::Value;
 
 use super::inventory::{Group, Stored};
 use super::planner::{Planner, Purpose};
+use crate::dependencies::StoredDependencies;
 use crate::graph::NodeId;
 use crate::schedule::Outcome;
 use crate::walk::{Place, Shape, Subject};
-use crate::{Action, Mode, Reason, ResourceChange};
+use crate::{Action, Mode, Reason, ResourceChange, Selection};
 
 impl Planner<'_> {
     /// The provider that the block names now, if there is a block; or else the one that made the object.
@@ -46,17 +48,33 @@ impl Planner<'_> {
         if let Purpose::Import(_) = self.purpose {
             return Ok(());
         }
+        let may_be_declared = self.options.mode != Mode::Destroy
+            && self.walk.coverage.is_partial()
+            && self.is_undecided(&stored.address);
         if !group.address.resource.is_managed() {
-            self.drop_data(stored);
+            if !may_be_declared {
+                self.drop_data(stored);
+            }
             return Ok(());
         }
         let subject = self.leftover_subject(group, stored)?;
-        let Some(live) = self.load(stored, &subject)? else { return Ok(()) };
+        let live = self.load(stored, &subject)?;
+        if let Some(node) = group.node.filter(|_| self.options.mode == Mode::RefreshOnly) {
+            self.show_surplus(
+                node,
+                stored,
+                live.map(|live| subject.schema.block.mark_sensitive(live.value())),
+            );
+        }
+        let Some(live) = live else { return Ok(()) };
         self.keep(&subject, Some(stored), live.object.clone());
-        if self.options.mode == Mode::RefreshOnly {
+        if self.options.mode == Mode::RefreshOnly || may_be_declared {
             return Ok(());
         }
         let is_forgotten = self.is_forgotten(group, stored);
+        if !is_forgotten && self.is_still_used(stored) {
+            return Ok(());
+        }
         let action = if is_forgotten { Action::Forget } else { Action::Delete };
         let provider = subject.connection.address.clone();
         let change = ResourceChange {
@@ -76,6 +94,50 @@ impl Planner<'_> {
         let permitted = subject.block.map_or(Ok(()), |block| self.permit(block, &change));
         self.ledger.change(group.node, change);
         permitted
+    }
+
+    /// Whether the instances of its block, or of a module around it, could not be told.
+    pub(super) fn is_undecided(&self, address: &AbsResourceInstance) -> bool {
+        self.walk.graph.find_resource(&address.config()).is_some_and(|node| {
+            let is_known = |(_, frame): (_, usize)| self.walk.instances(node)[frame].expansion.is_known;
+            !self.walk.find_frame(&address.module).is_ok_and(|frame| frame.is_none_or(is_known))
+        })
+    }
+
+    /// Lets expressions see an instance that is no longer declared, and that the run does not delete.
+    pub(super) fn show_surplus(&self, node: NodeId, stored: &Stored, value: Option<Value>) {
+        if let (None, Ok(Some((_, frame)))) = (stored.deposed, self.walk.find_frame(&stored.address.module)) {
+            self.walk.instances(node)[frame].set_surplus(&stored.address.key, value);
+            self.walk.coverage.note_gap(node);
+        }
+    }
+
+    /// An object outside the selection is not updated, so it goes on using what it was made with. That is deleted
+    /// only if a `-target` names it.
+    fn is_still_used(&self, stored: &Stored) -> bool {
+        let may_stay = match &self.options.selection {
+            Selection::All => false,
+            Selection::Only(_) => !self.options.selection.covers(&stored.address),
+            Selection::Except(_) => true,
+        };
+        let relied_on = || {
+            let is_left_out = |it: &AbsResourceInstance| {
+                !self.selected.has_instance(self.walk.graph.find_resource(&it.config()), it)
+            };
+            StoredDependencies::new(&self.moved.state, &self.moved.results.moved).needed_by(is_left_out)
+        };
+        let is_still_used = may_stay
+            && self.options.mode == Mode::Normal
+            && self.relied_on.get_or_init(relied_on).contains(&stored.address);
+        if is_still_used && matches!(self.purpose, Purpose::Plan) {
+            let detail = format!(
+                "{} is due to be deleted, but an object that this run leaves out may still use it.",
+                stored.address
+            );
+            let warning = Diagnostic::warning("A deletion is put off", detail).about(&stored.address);
+            self.walk.report.add(warning.hint("Plan without -target and -exclude, or name it in a -target."));
+        }
+        is_still_used
     }
 
     /// As in the reference, a destroy does not honour `removed` blocks. That deserves a warning.

@@ -31,6 +31,9 @@ impl Planner<'_> {
             if self.options.mode == Mode::RefreshOnly {
                 let value =
                     prior.as_ref().map(|prior| subject.schema.block.mark_sensitive(prior.live.value()));
+                if value.is_none() {
+                    self.walk.coverage.note_gap(node);
+                }
                 let is_exploring = self.walk.phase == crate::walk::Phase::Explore;
                 return Ok(value.or_else(|| {
                     is_exploring.then(|| Value::unknown(subject.schema.block.implied_type().clone()))
@@ -79,6 +82,9 @@ impl Planner<'_> {
         let place = slot.instances.place_at(slot.position);
         let config =
             self.walk.among(place, &slot.instances.memo, |evaluator| subject.configuration(evaluator))?;
+        if self.walk.coverage.follows_configuration {
+            self.walk.require_unexcused(slot.node, &config)?;
+        }
         if let Purpose::Survey = self.purpose {
             self.ledger.configuration(&subject.address, &config);
         }

@@ -4,7 +4,6 @@ mod adopt;
 mod assemble;
 mod data;
 mod declared;
-mod destroy;
 mod generate;
 mod guard;
 mod imports;

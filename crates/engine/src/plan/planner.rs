@@ -10,12 +10,13 @@ use terrane_diag::Diagnostic;
 use terrane_state::Dependencies;
 
 use super::imports::ImportOrder;
-use super::inventory::{Group, Inventory};
+use super::inventory::{Group, Inventory, Stored};
 use super::ledger::Ledger;
 use super::{Moved, Setting};
+use crate::dependencies::destroyed_by;
 use crate::graph::{NodeId, NodeKind, ResourceNode, Selected};
 use crate::schedule::{Dag, Failed, Outcome, Steps};
-use crate::walk::{Instances, Phase, Walk, each};
+use crate::walk::{Coverage, Instances, Phase, Walk, each};
 use crate::{ImportRequest, Mode, Plan, PlanOptions};
 
 /// Instances of the built-in provider take microseconds, so they go to a thread in batches.
@@ -60,6 +61,8 @@ pub(super) struct Planner<'a> {
     pub create_before_destroy: Vec<bool>,
     /// Whether the import guard has refused an object.
     pub has_refused: AtomicBool,
+    /// The stored instances that those outside the selection depend on.
+    pub relied_on: OnceLock<FxHashSet<AbsResourceInstance>>,
     dag: Dag,
     needed: Vec<bool>,
     work: Vec<OnceLock<Work<'a>>>,
@@ -108,13 +111,18 @@ impl<'a> Planner<'a> {
         let selected = Selected::new(graph, &options.selection);
         let mut inventory = Inventory::new(graph, &moved.state);
         match options.mode {
-            Mode::Destroy => super::destroy::select(&mut inventory, &options.selection),
+            Mode::Destroy => {
+                let is_destroyed = destroyed_by(&options.selection, &moved.state, &moved.results.moved);
+                inventory.select(|_, address| is_destroyed(address))
+            }
             Mode::Normal | Mode::RefreshOnly => {
                 inventory.select(|node, address| selected.has_instance(node, address))
             }
         }
         let mut walk = Walk::new(&setting.context, graph, &setting.pool, phase, &options.inputs);
         walk.checks.only_warns = options.mode == Mode::RefreshOnly || matches!(purpose, Purpose::Refresh);
+        let follows_configuration = options.mode == Mode::Normal && !matches!(purpose, Purpose::Refresh);
+        walk.coverage = Coverage::new(selected.clone(), follows_configuration);
         let mut planner = Planner {
             setting,
             walk,
@@ -127,6 +135,7 @@ impl<'a> Planner<'a> {
             create_before_destroy: graph.create_before_destroy(|node| selected.has_node(node)),
             selected,
             has_refused: AtomicBool::new(false),
+            relied_on: OnceLock::new(),
             dag: graph.dag.clone(),
             needed: Vec::new(),
             work: std::iter::repeat_with(OnceLock::new).take(graph.nodes.len()).collect(),
@@ -224,12 +233,14 @@ impl<'a> Planner<'a> {
             return self.walk.recall_resource(node, resource, &self.moved.state).map(|()| 0);
         }
         if let Purpose::Import(request) = self.purpose
+            && self.options.mode == Mode::RefreshOnly
             && resource.mode() == ResourceMode::Managed
             && resource.block.repetition.expr().is_some()
             && self.inventory.group_of(node).is_none()
             && request.address.config() != resource.address
         {
             // It stays unknown as a whole: it may be the next to be imported.
+            self.walk.coverage.note_gap(node);
             return Ok(0);
         }
         let all = self.walk.expand_resource(node, resource)?;
@@ -261,6 +272,7 @@ impl<'a> Planner<'a> {
         let objects = group.map_or(&[][..], |group| &group.objects);
         let mut is_claimed = vec![false; objects.len()];
         let mut tasks = Vec::new();
+        let decode = |stored: &Stored| crate::decode_object(&stored.object, &resource.schema.block).ok();
         for (frame, instances) in all.iter().enumerate() {
             for position in 0..instances.len() {
                 let address = instances.address_at(position);
@@ -268,12 +280,21 @@ impl<'a> Planner<'a> {
                 stored.into_iter().for_each(|stored| is_claimed[stored] = true);
                 if self.selected.has_instance(Some(node), &address) {
                     tasks.push(Task::Declared { frame, position });
-                } else if let Some(Ok(value)) =
-                    stored.map(|it| crate::decode_object(&objects[it].object, &resource.schema.block))
-                {
+                } else if let Some(value) = stored.and_then(|it| decode(&objects[it])) {
                     instances.set(position, value);
+                } else {
+                    self.walk.coverage.note_gap(node);
                 }
             }
+        }
+        let stays = |stored: &Stored| {
+            !stored.is_selected
+                || (self.options.mode == Mode::RefreshOnly && resource.mode() == ResourceMode::Managed)
+        };
+        for (stored, _) in
+            objects.iter().zip(&is_claimed).filter(|(it, is_claimed)| !**is_claimed && stays(it))
+        {
+            self.show_surplus(node, stored, decode(stored));
         }
         let leftovers =
             (0..objects.len()).filter(|&stored| !is_claimed[stored] && objects[stored].is_selected);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_addr::{AbsResourceInstance, ConfigResource, ModuleInstance, ProviderInstance};
+use terrane_addr::{ConfigResource, ModuleInstance, ProviderInstance};
 use terrane_diag::Diagnostics;
 use terrane_provider::RemoteObject;
 use terrane_state::State;
@@ -178,13 +178,6 @@ impl<'a> Surveyor<'a> {
 }
 
 impl Planner<'_> {
-    fn is_undecided(&self, address: &AbsResourceInstance) -> bool {
-        self.walk.graph.find_resource(&address.config()).is_some_and(|node| {
-            let is_known = |(_, frame): (_, usize)| self.walk.instances(node)[frame].expansion.is_known;
-            !self.walk.find_frame(&address.module).is_ok_and(|frame| frame.is_none_or(is_known))
-        })
-    }
-
     fn is_spoken_for(&self, change: &ResourceChange) -> bool {
         let address = &change.address;
         change.importing.is_some()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_addr::Checkable;
+use terrane_addr::{Checkable, ModuleInstance};
 use terrane_config::{Check, Condition};
 use terrane_diag::{Diagnostic, Diagnostics, Kind, Severity};
 use terrane_lang::Evaluator;
@@ -62,13 +62,53 @@ fn with_status(status: CheckStatus) -> CheckObject {
     CheckObject { status, failure_messages: Vec::new() }
 }
 
+pub(super) fn unjudged() -> Verdict {
+    (CheckObject::default(), Ok(()))
+}
+
+impl CheckLog {
+    fn only_warns_of(&self, rule: Rule) -> bool {
+        rule == Rule::Assertion || (self.only_warns && rule != Rule::Validation)
+    }
+}
+
 impl Walk<'_> {
+    /// `None` if a gap may be why a condition would stop the run, which changes nothing that the condition guards.
+    pub(super) fn judge_unless_excused(
+        &self,
+        node: NodeId,
+        module: &ModuleInstance,
+        evaluator: &Evaluator<'_>,
+        conditions: &[Condition],
+        rule: Rule,
+    ) -> Option<Verdict> {
+        let guards_nothing = || {
+            !self.coverage.follows_configuration
+                || rule == Rule::Assertion
+                || (rule == Rule::Output && module.is_root())
+                || self.coverage.selected.leaves_out_module(module)
+        };
+        if self.phase != Phase::Explore && self.reads_gap(node) {
+            let obstacle = |condition: &Condition| match self.judge_one(evaluator, condition) {
+                Err(errors) if rule == Rule::Output || guards_nothing() => Some(errors),
+                Ok(Err(message)) if !self.checks.only_warns_of(rule) && guards_nothing() => {
+                    Some(Diagnostic::error(rule.summary(), message).at(condition.condition.span).into())
+                }
+                _ => None,
+            };
+            if let Some(errors) = conditions.iter().find_map(obstacle) {
+                self.excuse(node, module, errors);
+                return None;
+            }
+        }
+        Some(self.judge(evaluator, conditions, rule))
+    }
+
     pub fn judge(&self, evaluator: &Evaluator<'_>, conditions: &[Condition], rule: Rule) -> Verdict {
         if self.phase == Phase::Explore {
-            return (CheckObject::default(), Ok(()));
+            return unjudged();
         }
-        let only_warns = rule == Rule::Assertion || (self.checks.only_warns && rule != Rule::Validation);
-        let severity = if only_warns { Severity::Warning } else { Severity::Error };
+        let severity = if self.checks.only_warns_of(rule) { Severity::Warning } else { Severity::Error };
         let (mut result, mut outcome) = (with_status(CheckStatus::Pass), Ok(()));
         for condition in conditions {
             let found = match self.report.ok(self.judge_one(evaluator, condition)) {
@@ -143,7 +183,11 @@ impl Walk<'_> {
         let (lifecycle, place) = (&resource.block.lifecycle, instances.place_at(position));
         let object = Checkable::Resource(instances.address_at(position));
         let judge = |place, conditions, rule| {
-            self.among(place, &instances.memo, |it| self.judge(it, conditions, rule))
+            let module = &instances.address.module;
+            self.among(place, &instances.memo, |it| {
+                self.judge_unless_excused(node, module, it, conditions, rule)
+            })
+            .unwrap_or_else(unjudged)
         };
         let (before, outcome) = judge(place.clone(), &lifecycle.preconditions, Rule::Precondition);
         let verdict = match outcome.and_then(|()| work()) {
@@ -189,8 +233,10 @@ impl Walk<'_> {
         each(self.frames_of(node)?, |(position, frame)| {
             let object = Checkable::Check { module: frame.address.clone(), name: check.name.clone() };
             let place = Place::new(module, position);
-            let (mut result, outcome) =
-                self.at(place, |evaluator| self.judge(evaluator, &check.asserts, Rule::Assertion));
+            let verdict = self.at(place, |evaluator| {
+                self.judge_unless_excused(node, &frame.address, evaluator, &check.asserts, Rule::Assertion)
+            });
+            let (mut result, outcome) = verdict.unwrap_or_else(unjudged);
             if let Some(failure_messages) = self.checks.unreadable.lock().remove(&object) {
                 result = worst(CheckObject { status: CheckStatus::Fail, failure_messages }, result);
             }

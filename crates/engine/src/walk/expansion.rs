@@ -7,8 +7,6 @@ use terrane_lang::Evaluator;
 use terrane_syntax::Expr;
 use terrane_value::{Kind, Type, Value};
 
-use super::Phase;
-
 /// The most instances of one block, over all instances of its module.
 const MAX_INSTANCES: usize = 1_000_000;
 
@@ -93,11 +91,11 @@ impl Expansion {
         Expansion { is_known: false, ..Expansion::of_keys(shape, Vec::new()) }
     }
 
-    /// `taken` is the number of instances that the block has in other module instances.
+    /// `taken` is the number of instances that the block has in other module instances. Unknown if the count or
+    /// the keys are.
     pub fn evaluate(
         evaluator: &Evaluator<'_>,
         repetition: &Repetition,
-        phase: Phase,
         taken: usize,
     ) -> Result<Expansion, Diagnostics> {
         let Some(expr) = repetition.expr() else { return Ok(Expansion::single()) };
@@ -109,21 +107,25 @@ impl Expansion {
             Shape::ForEach => keyed(&value, room),
             Shape::Single | Shape::Enabled => switched(&value),
         };
-        match (found, phase) {
-            (Err(Refusal::Invalid(detail)), _) => Err(invalid(evaluator, expr, shape, &detail).into()),
-            (_, Phase::Validate) => {
-                Ok(Expansion { keys: vec![InstanceKey::None], ..Expansion::unknown(shape) })
-            }
-            (Ok(expansion), _) => Ok(expansion),
-            (Err(Refusal::Unknown), Phase::Explore) => Ok(Expansion::unknown(shape)),
-            (Err(Refusal::Unknown), Phase::Plan | Phase::Apply) => {
-                let detail =
-                    "depends on values that are known only after the apply, so the instances cannot be told.";
-                let hint = "Build the count or the keys from values that are known now. Or first apply what they \
-                            depend on, with -target or -exclude.";
-                Err(invalid(evaluator, expr, shape, detail).hint(hint).into())
-            }
+        match found {
+            Ok(expansion) => Ok(expansion),
+            Err(Refusal::Unknown) => Ok(Expansion::unknown(shape)),
+            Err(Refusal::Invalid(detail)) => Err(invalid(evaluator, expr, shape, &detail).into()),
         }
+    }
+
+    /// One instance that stands for all, as validation needs it.
+    pub fn representative(shape: Shape) -> Expansion {
+        Expansion { keys: vec![InstanceKey::None], ..Expansion::unknown(shape) }
+    }
+
+    /// Why a run that needs the instances cannot go on.
+    pub fn unknown_error(&self, evaluator: &Evaluator<'_>, expr: &Expr) -> Diagnostic {
+        let detail =
+            "depends on values that are known only after the apply, so the instances cannot be told.";
+        let hint = "Build the count or the keys from values that are known now. Or first apply what they \
+                    depend on, with -target or -exclude.";
+        invalid(evaluator, expr, self.shape, detail).hint(hint)
     }
 
     pub fn position(&self, key: &InstanceKey) -> Option<usize> {

@@ -1,18 +1,19 @@
 //! Resource instances, and the values of resources.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use terrane_addr::{AbsResource, AbsResourceInstance, InstanceKey, ResourceMode};
 use terrane_lang::Memo;
-use terrane_state::State;
+use terrane_state::{Object, State};
 use terrane_value::{Marks, Value};
 
 use super::{Cell, Expansion, Place, Shape, Walk, each};
-use crate::Plan;
 use crate::graph::{NodeId, ResourceNode};
 use crate::schedule::Outcome;
 use crate::stored::decode_object;
+use crate::{Mode, Plan};
 
 /// The instances of one resource in one module instance.
 pub(crate) struct Instances {
@@ -22,13 +23,23 @@ pub(crate) struct Instances {
     pub memo: Memo,
     place: Place,
     values: Mutex<Vec<Option<Value>>>,
+    /// The stored instances that are not declared, and that the run leaves where they are.
+    surplus: Mutex<BTreeMap<InstanceKey, Value>>,
     aggregate: OnceLock<Value>,
 }
 
 impl Instances {
     fn new(address: AbsResource, place: Place, expansion: Expansion) -> Self {
         let values = Mutex::new(vec![None; expansion.keys.len()]);
-        Instances { address, expansion, memo: Memo::default(), place, values, aggregate: OnceLock::new() }
+        Instances {
+            address,
+            expansion,
+            memo: Memo::default(),
+            place,
+            values,
+            surplus: Mutex::default(),
+            aggregate: OnceLock::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -47,6 +58,14 @@ impl Instances {
         self.values.lock()[position] = Some(value);
     }
 
+    /// `None` takes the instance away again.
+    pub fn set_surplus(&self, key: &InstanceKey, value: Option<Value>) {
+        match value.filter(|_| self.expansion.shape.admits(key)) {
+            Some(value) => self.surplus.lock().insert(key.clone(), value),
+            None => self.surplus.lock().remove(key),
+        };
+    }
+
     pub fn get(&self, key: &InstanceKey) -> Option<Value> {
         self.values.lock()[self.expansion.position(key)?].clone()
     }
@@ -58,7 +77,15 @@ impl Instances {
 
     pub(super) fn value_so_far(&self) -> Value {
         let values = self.values.lock();
-        let value = self.expansion.aggregate(|position| values.get(position)?.clone());
+        let mut all = self.surplus.lock().clone();
+        let value = if all.is_empty() {
+            self.expansion.aggregate(|position| values.get(position)?.clone())
+        } else {
+            let declared = self.expansion.keys.iter().zip(values.iter());
+            all.extend(declared.filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+            let (keys, values): (_, Vec<_>) = all.into_iter().unzip();
+            Expansion::of_keys(self.expansion.shape, keys).aggregate(|position| values.get(position).cloned())
+        };
         let is_ephemeral = self.address.resource.mode == ResourceMode::Ephemeral;
         if is_ephemeral && !value.is_known() { value.with_marks(Marks::EPHEMERAL) } else { value }
     }
@@ -71,7 +98,7 @@ impl Walk<'_> {
         let mut taken = 0;
         let all = each(self.frames_of(node)?, |(position, frame)| {
             let place = Place::new(module, position);
-            let expansion = self.expand(place.clone(), &resource.block.repetition, taken)?;
+            let expansion = self.expand(node, place.clone(), &resource.block.repetition, taken)?;
             taken += expansion.keys.len();
             Ok(Instances::new(resource.block.address.absolute(&frame.address), place, expansion))
         })?;
@@ -81,19 +108,31 @@ impl Walk<'_> {
 
     /// Expands a resource, and gives each instance the value that `plan` foresees.
     pub fn foresee_resource(&self, node: NodeId, resource: &ResourceNode<'_>, plan: &Plan) -> Outcome {
+        // A run that leaves an object out does not upgrade it, so it may not fit the schema.
+        let decode = |object: &Object| decode_object(object, &resource.schema.block).ok();
         for instances in self.expand_resource(node, resource)? {
             for position in 0..instances.len() {
                 let address = instances.address_at(position);
-                let value = match (plan.change(&address), plan.prior_state.object(&address, None)) {
-                    (Some(change), _) if !change.after.is_null() => change.after.clone(),
-                    (_, Some(object)) => match decode_object(object, &resource.schema.block) {
-                        Ok(value) => value,
-                        // A run that leaves an object out does not upgrade it.
-                        Err(_) => continue,
-                    },
-                    (_, None) => continue,
+                let planned = plan.change(&address).map(|it| it.after.clone()).filter(|it| !it.is_null());
+                match planned.or_else(|| decode(plan.prior_state.object(&address, None)?)) {
+                    Some(value) => instances.set(position, value),
+                    None => self.coverage.note_gap(node),
+                }
+            }
+            let stored =
+                plan.prior_state.resources.get(&instances.address).filter(|_| self.coverage.is_partial());
+            for (key, instance) in stored.into_iter().flat_map(|stored| &stored.instances) {
+                let is_covered = || {
+                    plan.mode != Mode::RefreshOnly
+                        && self
+                            .coverage
+                            .selected
+                            .has_instance(Some(node), &instances.address.instance(key.clone()))
                 };
-                instances.set(position, value);
+                if instances.expansion.position(key).is_none() && !is_covered() {
+                    instances.set_surplus(key, instance.current.as_deref().and_then(decode));
+                    self.coverage.note_gap(node);
+                }
             }
         }
         Ok(())
@@ -112,7 +151,7 @@ impl Walk<'_> {
             let expansion = if keys.is_empty() {
                 // Nothing stored means "not made yet", unless the block has no instances anyway.
                 let declared = self.at(Place::new(module, position), |evaluator| {
-                    Expansion::evaluate(evaluator, &resource.block.repetition, self.phase, 0)
+                    Expansion::evaluate(evaluator, &resource.block.repetition, 0)
                 });
                 declared.ok().filter(|it| it.keys.is_empty()).unwrap_or_else(|| Expansion::unknown(shape))
             } else {

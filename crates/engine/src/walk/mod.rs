@@ -2,6 +2,7 @@
 //! whether the pass validates, plans or applies. Resources differ, and are left to each pass.
 
 mod checks;
+mod coverage;
 mod ephemeral;
 mod expansion;
 mod instances;
@@ -19,6 +20,7 @@ use terrane_lang::FunctionContext;
 use terrane_value::Value;
 
 pub(crate) use checks::{CheckLog, Rule};
+pub(crate) use coverage::Coverage;
 pub(crate) use expansion::{Expansion, Repeat, Shape};
 pub(crate) use instances::Instances;
 pub(crate) use modules::Frames;
@@ -28,9 +30,9 @@ pub(crate) use report::Report;
 pub(crate) use scope::Place;
 pub(crate) use subject::Subject;
 
-use crate::graph::{Graph, NodeId, NodeKind};
+use crate::graph::{Graph, NodeId, NodeKind, Selected};
 use crate::schedule::{self, Dag, Outcome, Steps};
-use crate::{Context, Inputs};
+use crate::{Context, Inputs, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -49,6 +51,7 @@ pub(crate) struct Walk<'a> {
     pub phase: Phase,
     pub report: Report,
     pub checks: CheckLog,
+    pub coverage: Coverage<'a>,
     pub functions: FunctionContext,
     inputs: &'a Inputs,
     pool: &'a ProviderPool,
@@ -78,6 +81,7 @@ impl<'a> Walk<'a> {
             phase,
             report: Report::default(),
             checks: CheckLog::default(),
+            coverage: Coverage::new(Selected::new(graph, &Selection::All), true),
             functions: FunctionContext { pure_only: phase != Phase::Apply, ..context.functions.clone() },
             inputs,
             pool,
@@ -92,12 +96,23 @@ impl<'a> Walk<'a> {
             NodeKind::Expand => Cell::Frames(self.expand_module(self.graph.nodes[node].module)?),
             NodeKind::Variable(variable) => Cell::Values(self.variable(node, variable)?),
             NodeKind::Local(local) => Cell::Values(self.local(node, local)?),
-            NodeKind::Output(output) => Cell::Values(self.output(node, output)?),
+            NodeKind::Output(output) => Cell::Values(self.output(node, output, None)?),
             NodeKind::Provider(provider) => Cell::Connections(self.connect(node, provider)?),
             NodeKind::Check(check) => return self.check_block(node, check),
             NodeKind::Close | NodeKind::Resource(_) | NodeKind::Adoption(..) => return Ok(()),
         };
         self.fill(node, cell);
+        Ok(())
+    }
+
+    /// Judges an output's preconditions, and gives it a value that is known already.
+    pub fn visit_settled_output(
+        &self,
+        node: NodeId,
+        output: &terrane_config::Output,
+        value: &Value,
+    ) -> Outcome {
+        self.fill(node, Cell::Values(self.output(node, output, Some(value))?));
         Ok(())
     }
 

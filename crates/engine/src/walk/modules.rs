@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use terrane_addr::{InstanceKey, ModuleInstance};
+use terrane_config::Repetition;
 use terrane_value::{Type, Value};
 
 use super::{Cell, Expansion, Phase, Place, Repeat, Shape, Walk, each};
@@ -37,7 +38,12 @@ impl Walk<'_> {
         };
         let mut all = Vec::new();
         let calls = each(self.frames(parent)?.all.iter().enumerate(), |(frame, outer)| {
-            let expansion = self.expand(Place::new(parent, frame), &call.repetition, all.len())?;
+            let expansion = self.expand(
+                self.graph.modules[module].expand,
+                Place::new(parent, frame),
+                &call.repetition,
+                all.len(),
+            )?;
             let first_frame = all.len();
             all.extend(expansion.keys.iter().enumerate().map(|(position, key)| Frame {
                 address: outer.address.child(call.name.clone(), key.clone()),
@@ -49,16 +55,45 @@ impl Walk<'_> {
         Ok(Frames { all, calls })
     }
 
+    /// The instances of the block or call at `node`. A run that does not need them goes on without.
     pub fn expand(
         &self,
+        node: NodeId,
         place: Place,
-        repetition: &terrane_config::Repetition,
+        repetition: &Repetition,
         taken: usize,
     ) -> Outcome<Expansion> {
-        let found = self.at(place, |evaluator| Expansion::evaluate(evaluator, repetition, self.phase, taken));
-        match found {
-            Err(_) if self.phase == Phase::Explore => Ok(Expansion::unknown(Shape::of(repetition))),
-            found => self.report.ok(found),
+        let Some(expr) = repetition.expr() else { return Ok(Expansion::single()) };
+        let shape = Shape::of(repetition);
+        let module = &self.frames(place.module)?.all[place.frame].address;
+        self.at(place, |evaluator| {
+            let (errors, is_unknown) = match (Expansion::evaluate(evaluator, repetition, taken), self.phase) {
+                (found, Phase::Validate) => {
+                    return self.report.ok(found).map(|_| Expansion::representative(shape));
+                }
+                (found, Phase::Explore) => return Ok(found.unwrap_or_else(|_| Expansion::unknown(shape))),
+                (Ok(expansion), _) if expansion.is_known => return Ok(expansion),
+                (Ok(unknown), _) => (unknown.unknown_error(evaluator, expr).into(), true),
+                (Err(errors), _) => (errors, false),
+            };
+            let is_left_out = self.is_left_out(node, module);
+            let can_do_without = is_left_out || !self.coverage.follows_configuration;
+            if !(can_do_without && (is_unknown || self.reads_gap(node))) {
+                return self.report.ok(Err(errors));
+            }
+            if !is_left_out {
+                self.excuse(node, module, errors);
+            }
+            Ok(Expansion::unknown(shape))
+        })
+    }
+
+    /// Whether the selection has none of the instances that a block or call has in one module instance.
+    fn is_left_out(&self, node: NodeId, module: &ModuleInstance) -> bool {
+        let selected = &self.coverage.selected;
+        match self.graph.resource(node) {
+            Some(resource) => selected.leaves_out_resource(node, &resource.block.address.absolute(module)),
+            None => selected.leaves_out_module(module),
         }
     }
 

@@ -6,6 +6,7 @@ use terrane_diag::{Diagnostic, Span};
 use terrane_lang::Memo;
 use terrane_value::{Marks, Value};
 
+use super::checks::unjudged;
 use super::{Phase, Place, Rule, Walk, each};
 use crate::graph::{NodeId, ROOT};
 use crate::schedule::Outcome;
@@ -25,12 +26,20 @@ impl Walk<'_> {
                 shared = (frame.parent, Memo::default());
             }
             let given = self.given_value(node, variable, position, &shared.1)?;
-            let value = self.report.ok(shared_final_value(variable, given, &mut last))?;
+            let value = shared_final_value(variable, given, &mut last);
+            let value = self.unless_excused(node, &frame.address, value)?;
             if !variable.validations.is_empty() {
                 let place = Place::new(module, position).with_self(node, value.clone());
-                let verdict = self
-                    .at(place, |evaluator| self.judge(evaluator, &variable.validations, Rule::Validation));
-                self.record_check(node, checkable(&frame.address), verdict)?;
+                let verdict = self.at(place, |evaluator| {
+                    self.judge_unless_excused(
+                        node,
+                        &frame.address,
+                        evaluator,
+                        &variable.validations,
+                        Rule::Validation,
+                    )
+                });
+                self.record_check(node, checkable(&frame.address), verdict.unwrap_or_else(unjudged))?;
             }
             // A module is validated for any caller.
             let any = || Value::unknown(variable.constraint.value_type()).with_marks(variable.marks());
@@ -53,7 +62,8 @@ impl Walk<'_> {
                 Some(argument) => {
                     let place = self.caller_place(module, frame)?;
                     let value = self.among(place, memo, |evaluator| evaluator.eval(&argument.expr));
-                    Some((self.report.ok(value)?, argument.expr.span))
+                    let address = &self.frames(module)?.all[frame].address;
+                    Some((self.unless_excused(node, address, value)?, argument.expr.span))
                 }
                 None => None,
             },
@@ -70,12 +80,18 @@ impl Walk<'_> {
 
     pub(super) fn local(&self, node: NodeId, local: &Local) -> Outcome<Vec<Value>> {
         let module = self.graph.nodes[node].module;
-        each(self.frames_of(node)?, |(frame, _)| {
-            self.report.ok(self.at(Place::new(module, frame), |evaluator| evaluator.eval(&local.expr)))
+        each(self.frames_of(node)?, |(position, frame)| {
+            let value = self.at(Place::new(module, position), |evaluator| evaluator.eval(&local.expr));
+            self.unless_excused(node, &frame.address, value)
         })
     }
 
-    pub(super) fn output(&self, node: NodeId, output: &Output) -> Outcome<Vec<Value>> {
+    pub(super) fn output(
+        &self,
+        node: NodeId,
+        output: &Output,
+        settled: Option<&Value>,
+    ) -> Outcome<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         let frames = self.frames_of(node)?;
         let checkable =
@@ -84,10 +100,16 @@ impl Walk<'_> {
         each(frames, |(position, frame)| {
             let value = self.at(Place::new(module, position), |evaluator| {
                 if !output.preconditions.is_empty() {
-                    let verdict = self.judge(evaluator, &output.preconditions, Rule::Output);
+                    let conditions = &output.preconditions;
+                    let Some(verdict) =
+                        self.judge_unless_excused(node, &frame.address, evaluator, conditions, Rule::Output)
+                    else {
+                        return Ok(Value::dynamic());
+                    };
                     self.record_check(node, checkable(&frame.address), verdict)?;
                 }
-                self.report.ok(evaluator.eval(&output.expr))
+                let value = settled.map_or_else(|| evaluator.eval(&output.expr), |value| Ok(value.clone()));
+                self.unless_excused(node, &frame.address, value)
             })?;
             self.report.ok(exported(output, value, module == ROOT))
         })

@@ -60,6 +60,7 @@ impl Walk<'_> {
         }
         each(instances, |(key, repeat)| {
             self.connect_instance(
+                node,
                 provider,
                 provider.address.instance(key),
                 Place::new(module, 0).repeating(repeat),
@@ -69,6 +70,7 @@ impl Walk<'_> {
 
     fn connect_instance(
         &self,
+        id: NodeId,
         node: &ProviderNode<'_>,
         address: ProviderInstance,
         place: Place,
@@ -83,6 +85,7 @@ impl Walk<'_> {
         let marked = self.at(place, |evaluator| evaluator.decode(body, &schema.provider.block));
         let marked = self.report.ok(marked.map_err(|errors| explain_unwritten(node, errors)))?;
         let (config, _) = marked.unmark_deep();
+        self.require_unexcused(id, &config)?;
         if let Some((_, provider)) =
             self.pool.0.lock().get(&address).filter(|(earlier, _)| *earlier == config)
         {

@@ -1,0 +1,118 @@
+//! What a run that covers part of the configuration makes of the rest.
+//!
+//! An instance that the run does not cover has its stored value, and none if it is not stored. The resource then
+//! has a *gap*: its value is not what the configuration was written for, so an expression that reads it may fail
+//! although nothing is wrong with it. Such a failure is *excused*, and its value is unknown. It is reported after
+//! all if something that the run must configure comes to depend on it.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_addr::ModuleInstance;
+use terrane_diag::Diagnostics;
+use terrane_value::Value;
+
+use super::Walk;
+use crate::graph::{NodeId, Selected};
+use crate::schedule::{Dag, Outcome};
+
+pub(crate) struct Coverage<'a> {
+    pub selected: Selected<'a>,
+    /// Whether the selected instances are brought in line with their blocks. If not, the run is only about what
+    /// is stored, and can do without any block's count or keys.
+    pub follows_configuration: bool,
+    gaps: Mutex<FxHashSet<NodeId>>,
+    excuses: Mutex<Excuses>,
+    dependents: OnceLock<Dag>,
+}
+
+#[derive(Default)]
+struct Excuses {
+    errors: Vec<Diagnostics>,
+    /// For each node that failed or depends on one that did, the position of the errors.
+    causes: FxHashMap<NodeId, usize>,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(selected: Selected<'a>, follows_configuration: bool) -> Self {
+        Coverage {
+            selected,
+            follows_configuration,
+            gaps: Mutex::default(),
+            excuses: Mutex::default(),
+            dependents: OnceLock::new(),
+        }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        !(self.follows_configuration && self.selected.is_all())
+    }
+
+    /// Notes that a resource lacks a declared instance, or has one that is not declared.
+    pub fn note_gap(&self, node: NodeId) {
+        if self.is_partial() {
+            self.gaps.lock().insert(node);
+        }
+    }
+
+    /// Whether a failure of the node, or of one that it depends on, was excused.
+    pub fn is_excused(&self, node: NodeId) -> bool {
+        self.is_partial() && self.excuses.lock().causes.contains_key(&node)
+    }
+}
+
+impl Walk<'_> {
+    pub fn reads_gap(&self, node: NodeId) -> bool {
+        if !self.coverage.is_partial() {
+            return false;
+        }
+        let gaps = self.coverage.gaps.lock();
+        !gaps.is_empty() && self.graph.resource_ancestors(node).iter().any(|it| gaps.contains(it))
+    }
+
+    pub fn excuse(&self, node: NodeId, module: &ModuleInstance, errors: Diagnostics) {
+        // What goes wrong in another instance of a module says nothing about the selected one.
+        if self.coverage.selected.leaves_out_module(module) {
+            return;
+        }
+        let dependents = self.coverage.dependents.get_or_init(|| self.graph.dag.reversed());
+        let mut excuses = self.coverage.excuses.lock();
+        if excuses.causes.contains_key(&node) {
+            return;
+        }
+        let (cause, mut pending) = (excuses.errors.len(), vec![node]);
+        excuses.errors.push(errors);
+        while let Some(next) = pending.pop() {
+            if let std::collections::hash_map::Entry::Vacant(entry) = excuses.causes.entry(next) {
+                entry.insert(cause);
+                pending.extend(dependents.dependencies(next));
+            }
+        }
+    }
+
+    /// The value of a variable, local or output, which is unknown if a gap may be why it failed.
+    pub(super) fn unless_excused(
+        &self,
+        node: NodeId,
+        module: &ModuleInstance,
+        found: Result<Value, impl Into<Diagnostics>>,
+    ) -> Outcome<Value> {
+        match found {
+            Err(errors) if self.reads_gap(node) => {
+                self.excuse(node, module, errors.into());
+                Ok(Value::dynamic())
+            }
+            found => self.report.ok(found),
+        }
+    }
+
+    /// No apply will fill in what an excuse made unknown, and a provider must not fall back on its defaults for it.
+    pub fn require_unexcused(&self, node: NodeId, config: &Value) -> Outcome {
+        if config.is_wholly_known() || !self.coverage.is_partial() {
+            return Ok(());
+        }
+        let excuses = self.coverage.excuses.lock();
+        excuses.causes.get(&node).map_or(Ok(()), |&cause| self.report.add_all(excuses.errors[cause].clone()))
+    }
+}
