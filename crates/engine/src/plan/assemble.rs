@@ -33,6 +33,9 @@ impl Planner<'_> {
             }
         }
         let mut plan = self.assemble();
+        if is_sound && matches!(self.purpose, Purpose::Plan) {
+            diagnostics.extend(self.note_on_outputs(&plan));
+        }
         if !diagnostics.has_errors() && matches!(self.purpose, Purpose::Plan) {
             diagnostics.extend(self.unmatched_replacements(&plan));
             diagnostics.extend(crate::apply::order_faults(self.walk.graph, &plan));
@@ -168,11 +171,22 @@ impl Planner<'_> {
         changes
     }
 
+    fn note_on_outputs(&self, plan: &Plan) -> Option<Diagnostic> {
+        let left = self.walk.graph.root_outputs().filter(|(node, output)| {
+            self.walk.value(*node, 0).is_some() && !plan.outputs.contains_key(&output.name)
+        });
+        let list: String = left.map(|(_, output)| format!("\n  - {}", output.name)).collect();
+        let detail =
+            format!("These cannot be worked out from what this run covers, so they stay as they are:{list}");
+        let warning = Diagnostic::warning("Some outputs are not updated", detail);
+        (!list.is_empty()).then(|| warning.hint("An apply of the whole configuration updates them."))
+    }
+
     /// Whether an output is no business of this run, because of what it reads.
     fn is_left_alone(&self, node: NodeId, value: &Value, is_stored: bool) -> bool {
         let coverage = &self.walk.coverage;
         if let Purpose::Import(_) = self.purpose {
-            return is_stored && (!value.is_wholly_known() || self.walk.reads_gap(node));
+            return is_stored && !value.is_wholly_known();
         }
         let may_be_completed = coverage.follows_configuration && value.is_known();
         coverage.is_excused(node) && !value.is_wholly_known() && !may_be_completed

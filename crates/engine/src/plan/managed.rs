@@ -31,9 +31,6 @@ impl Planner<'_> {
             if self.options.mode == Mode::RefreshOnly {
                 let value =
                     prior.as_ref().map(|prior| subject.schema.block.mark_sensitive(prior.live.value()));
-                if value.is_none() {
-                    self.walk.coverage.note_gap(node);
-                }
                 let is_exploring = self.walk.phase == crate::walk::Phase::Explore;
                 return Ok(value.or_else(|| {
                     is_exploring.then(|| Value::unknown(subject.schema.block.implied_type().clone()))

@@ -116,7 +116,7 @@ impl<'a> Setting<'a> {
     ) -> Option<Plan> {
         let (moves, mut moved) = self.apply_moves(state, diagnostics);
         diagnostics.extend(selection_notes(&options.selection, &moved.results));
-        if let Purpose::Plan = purpose {
+        if matches!(purpose, Purpose::Plan) && options.mode != Mode::RefreshOnly {
             diagnostics.extend(self.missing_blocks(options));
         }
         if diagnostics.has_errors() {

@@ -250,6 +250,9 @@ impl<'a> Planner<'a> {
             let detail = format!("The configuration of {} may not refer to itself.", resource.address);
             return Err(self.walk.report.fail(Diagnostic::error("Self-referential block", detail).at(span)));
         }
+        if self.options.mode == Mode::RefreshOnly && resource.mode() == ResourceMode::Managed {
+            self.walk.coverage.note_gap(node);
+        }
         let mut work = Work { tasks: self.tasks(node, resource, all), ..Work::default() };
         match resource.mode() {
             ResourceMode::Managed => {
@@ -258,11 +261,8 @@ impl<'a> Planner<'a> {
             }
             ResourceMode::Data | ResourceMode::Ephemeral => work.is_blocked = self.blocked_frames(node, all),
         }
-        let objects = work.tasks.iter().filter_map(|task| match *task {
-            Task::Declared { frame, position } => Some(Checkable::Resource(all[frame].address_at(position))),
-            Task::Leftover(_) => None,
-        });
-        self.walk.expect_checks(node, objects);
+        let addresses = all.iter().flat_map(|it| (0..it.len()).map(|position| it.address_at(position)));
+        self.walk.expect_checks(node, addresses.map(Checkable::Resource));
         let parts = self.work[node].get_or_init(|| work).tasks.len().div_ceil(batch(Some(resource)));
         if parts == 1 { self.part(node, 0).map(|()| 0) } else { Ok(parts) }
     }
@@ -280,10 +280,11 @@ impl<'a> Planner<'a> {
                 stored.into_iter().for_each(|stored| is_claimed[stored] = true);
                 if self.selected.has_instance(Some(node), &address) {
                     tasks.push(Task::Declared { frame, position });
-                } else if let Some(value) = stored.and_then(|it| decode(&objects[it])) {
+                    continue;
+                }
+                self.walk.coverage.note_gap(node);
+                if let Some(value) = stored.and_then(|it| decode(&objects[it])) {
                     instances.set(position, value);
-                } else {
-                    self.walk.coverage.note_gap(node);
                 }
             }
         }

@@ -91,7 +91,10 @@ impl Walk<'_> {
         if self.phase != Phase::Explore && self.reads_gap(node) {
             let obstacle = |condition: &Condition| match self.judge_one(evaluator, condition) {
                 Err(errors) if rule == Rule::Output || guards_nothing() => Some(errors),
-                Ok(Err(message)) if !self.checks.only_warns_of(rule) && guards_nothing() => {
+                // A variable's validation also holds for what a refresh finds.
+                Ok(Err(message))
+                    if self.coverage.follows_configuration && rule != Rule::Assertion && guards_nothing() =>
+                {
                     Some(Diagnostic::error(rule.summary(), message).at(condition.condition.span).into())
                 }
                 _ => None,

@@ -1,9 +1,9 @@
 //! What a run that covers part of the configuration makes of the rest.
 //!
-//! An instance that the run does not cover has its stored value, and none if it is not stored. The resource then
-//! has a *gap*: its value is not what the configuration was written for, so an expression that reads it may fail
-//! although nothing is wrong with it. Such a failure is *excused*, and its value is unknown. It is reported after
-//! all if something that the run must configure comes to depend on it.
+//! An instance that the run does not bring in line with its block has its stored value, and none if it is not
+//! stored. The resource then has a *gap*: its value may not be what the configuration was written for, so an
+//! expression that reads it may fail although nothing is wrong with it. Such a failure is *excused*, and its value
+//! is unknown. It is reported after all if something that the run must configure comes to depend on it.
 
 use std::sync::OnceLock;
 
@@ -49,7 +49,7 @@ impl<'a> Coverage<'a> {
         !(self.follows_configuration && self.selected.is_all())
     }
 
-    /// Notes that a resource lacks a declared instance, or has one that is not declared.
+    /// Notes that a resource has an instance, declared or stored, that the run does not bring in line.
     pub fn note_gap(&self, node: NodeId) {
         if self.is_partial() {
             self.gaps.lock().insert(node);

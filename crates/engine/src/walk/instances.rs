@@ -110,13 +110,18 @@ impl Walk<'_> {
     pub fn foresee_resource(&self, node: NodeId, resource: &ResourceNode<'_>, plan: &Plan) -> Outcome {
         // A run that leaves an object out does not upgrade it, so it may not fit the schema.
         let decode = |object: &Object| decode_object(object, &resource.schema.block).ok();
+        if plan.mode == Mode::RefreshOnly {
+            self.coverage.note_gap(node);
+        }
         for instances in self.expand_resource(node, resource)? {
             for position in 0..instances.len() {
                 let address = instances.address_at(position);
                 let planned = plan.change(&address).map(|it| it.after.clone()).filter(|it| !it.is_null());
-                match planned.or_else(|| decode(plan.prior_state.object(&address, None)?)) {
-                    Some(value) => instances.set(position, value),
-                    None => self.coverage.note_gap(node),
+                if self.coverage.is_partial() && !self.coverage.selected.has_instance(Some(node), &address) {
+                    self.coverage.note_gap(node);
+                }
+                if let Some(value) = planned.or_else(|| decode(plan.prior_state.object(&address, None)?)) {
+                    instances.set(position, value);
                 }
             }
             let stored =

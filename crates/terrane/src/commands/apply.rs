@@ -57,7 +57,11 @@ fn plan_and_apply(run: &Run, args: &DestroyArgs, is_destroy_command: bool) -> Ex
     let root = run.root()?;
     let locked = run.lock(&root, "OperationTypeApply", options.mode != Mode::Destroy)?;
     let options = PlanOptions { inputs: locked.inputs()?, ..options };
-    let (plan, errors) = run.plan(&locked, &options)?;
+    let (plan, errors) = if args.auto_approve {
+        run.plan_unattended(&locked, &options)?
+    } else {
+        run.plan(&locked, &options)?
+    };
     run.show_plan(&locked, &plan, errors)?;
     if plan.has_changes() && !args.auto_approve && !approve(&root, plan.mode)? {
         run.cli.ui.say(if plan.mode == Mode::Destroy { "Destroy cancelled." } else { "Apply cancelled." });

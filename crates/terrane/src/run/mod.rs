@@ -102,7 +102,27 @@ impl<'a> Run<'a> {
         locked: &LockedRoot,
         options: &PlanOptions<'_>,
     ) -> Result<(Plan, Diagnostics), Diagnostics> {
-        let (plan, diags) = locked.plan(options);
+        self.settle_plan(locked, locked.plan(options))
+    }
+
+    /// The same, for a plan that nobody is asked about. Its apply judges each check again, and may have mended it.
+    pub fn plan_unattended(
+        &self,
+        locked: &LockedRoot,
+        options: &PlanOptions<'_>,
+    ) -> Result<(Plan, Diagnostics), Diagnostics> {
+        let (plan, mut diags) = locked.plan(options);
+        if options.mode == terrane_engine::Mode::Normal && !diags.has_errors() {
+            diags.retain(|diagnostic| diagnostic.kind != Kind::FailedCheck);
+        }
+        self.settle_plan(locked, (plan, diags))
+    }
+
+    fn settle_plan(
+        &self,
+        locked: &LockedRoot,
+        (plan, diags): (Option<Plan>, Diagnostics),
+    ) -> Result<(Plan, Diagnostics), Diagnostics> {
         let errors = self.settle(locked.root(), diags).err().unwrap_or_default();
         match plan {
             Some(plan) => Ok((plan, errors)),
