@@ -1,10 +1,21 @@
 //! Guessing which name was meant.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Many mistakes among many names would cost their product, and nobody reads that many hints. The count is for the
+/// whole process, because it only decides whether a hint is given.
+const MOST_COMPARISONS: usize = 1_000_000;
+static COMPARISONS: AtomicUsize = AtomicUsize::new(0);
+
 /// The candidate closest to `given`, if it is close enough to be a typing mistake.
 pub fn nearest<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    if COMPARISONS.load(Relaxed) > MOST_COMPARISONS {
+        return None;
+    }
     let allowed = (given.chars().count() / 3).clamp(1, 3);
     candidates
         .into_iter()
+        .inspect(|_| _ = COMPARISONS.fetch_add(1, Relaxed))
         .filter(|name| name.as_ref() != given && name.as_ref().len().abs_diff(given.len()) <= 4 * allowed)
         .map(|name| (strsim::osa_distance(given, name.as_ref()), name))
         .filter(|(distance, _)| *distance <= allowed)

@@ -10,14 +10,17 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use terrane_addr::{AbsResourceInstance, DeposedKey, ProviderInstance};
 use terrane_diag::Diagnostic;
+use terrane_lang::functions::FileQuery;
 use terrane_state::State;
 use terrane_value::{Marks, Path, PathStep, Str, Type, Value, json, msgpack};
 
 use crate::{
-    Action, Importing, Mode, OutputChange, Plan, Reason, RelevantAttribute, ResourceChange, Selection,
+    Action, FileDigests, Importing, Mode, OutputChange, Plan, Reason, RelevantAttribute, ResourceChange,
+    Selection,
 };
 
-const VERSION: u32 = 1;
+/// Version 2 added `files` and the action `forget_then_create`.
+const VERSION: u32 = 2;
 
 #[derive(Deserialize)]
 struct Header {
@@ -40,7 +43,17 @@ struct StoredPlan {
     /// A state that holds only check results.
     checks: String,
     prior_state: String,
+    #[serde(default)]
+    files: Vec<StoredFile>,
     types: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFile {
+    function: String,
+    arguments: Vec<String>,
+    is_secret: bool,
+    digest: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,7 +124,7 @@ impl Plan {
                 .map(|it| it.version)
                 .or_else(|_| serde_json::from_slice::<Header>(bytes).map(|it| it.version));
             match version.map_err(damaged)? {
-                VERSION => stored.map_err(damaged).and_then(Decoder::plan),
+                1..=VERSION => stored.map_err(damaged).and_then(Decoder::plan),
                 other => Err(format!("it has format version {other}, which a later terrane wrote")),
             }
         };
@@ -147,6 +160,14 @@ impl Encoder {
             })?,
             checks: State { check_results: plan.checks.clone(), ..State::default() }.encode_compact(),
             prior_state: plan.prior_state.encode_compact(),
+            files: Vec::from_iter(plan.files.clone().into_iter().map(
+                |(FileQuery { function, arguments, is_secret }, digest)| StoredFile {
+                    function,
+                    arguments,
+                    is_secret,
+                    digest,
+                },
+            )),
             types: self.types.iter().map(json::encode_type).collect(),
         })
     }
@@ -225,6 +246,11 @@ impl Decoder {
             })?,
             checks: state(&stored.checks)?.check_results,
             prior_state: state(&stored.prior_state)?,
+            files: FileDigests::from_iter(stored.files.into_iter().map(
+                |StoredFile { function, arguments, is_secret, digest }| {
+                    (FileQuery { function, arguments, is_secret }, digest)
+                },
+            )),
             timestamp: stored.timestamp,
             errored: stored.errored,
         })

@@ -13,6 +13,7 @@
 mod emergency;
 mod environment;
 mod log;
+pub mod memory;
 
 pub use emergency::{EmergencyStop, EmergencyStops};
 pub use environment::Environment;

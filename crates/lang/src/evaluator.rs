@@ -35,6 +35,7 @@ impl<'a> Evaluator<'a> {
     pub fn eval(&self, expr: &Expr) -> Result<Value, Diagnostics> {
         let mut run = Run::new(*self);
         let value = run.eval_argument(expr);
+        run.keep(run.bytes_built(), expr.span);
         run.finish(value)
     }
 
@@ -53,6 +54,8 @@ impl<'a> Evaluator<'a> {
     pub fn decode(&self, body: &Body, schema: &Block) -> Result<Value, Diagnostics> {
         let mut run = Run::new(*self);
         let value = run.decode(body, schema);
+        // A provider gets the object, and the state holds it, with all that it shares spelled out.
+        run.keep(value.weight(), body.opening());
         run.finish(value)
     }
 

@@ -35,7 +35,7 @@ mod tests;
 
 pub use analysis::{body_expressions, body_traversals, check_traversal, path_span, provider_calls};
 pub use constraint::{Constraint, type_constraint};
-pub use eval::{Memo, conversion_failure, step_key, traverse};
+pub use eval::{Budget, Memo, conversion_failure, step_key, traverse};
 pub use evaluator::{Evaluator, constant};
 pub use functions::FunctionContext;
 pub use render::{describe_value, render_type, render_value};

@@ -8,7 +8,8 @@ use terrane_diag::{Diagnostic, Span};
 use terrane_syntax::{Call, Expr, Traversal};
 use terrane_value::{Type, Value};
 
-use crate::functions::CallError;
+use crate::Budget;
+use crate::functions::{CallError, FileQuery};
 
 /// The names that expressions may use.
 pub trait Scope {
@@ -25,6 +26,14 @@ pub trait Scope {
     /// Hears that the result of `expr` derives from a value that this scope marked as deprecated. The
     /// mark goes no further.
     fn note_deprecated(&self, _expr: &Expr) {}
+
+    /// Hears that a function has read the file system. `digest` is what [`FileQuery::digest`] gave at that time.
+    fn note_file(&self, _query: &FileQuery, _digest: &dyn Fn() -> Option<String>) {}
+
+    /// What this scope's evaluations share with others. Without one, each is limited only by itself.
+    fn budget(&self) -> Option<&Budget> {
+        None
+    }
 }
 
 /// A scope without any names.

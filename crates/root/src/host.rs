@@ -12,9 +12,6 @@ use crate::{Frontend, Unattended, failure};
 
 pub const DEFAULT_PARALLELISM: usize = 10;
 
-/// The deepest expression that the parser accepts is evaluated by recursion. Untouched pages cost nothing.
-const STACK_BYTES: usize = 512 << 20;
-
 /// Clones share the interrupt, the emergency stops and the frontend.
 #[derive(Clone)]
 pub struct Host {
@@ -67,6 +64,8 @@ pub fn spawn_evaluator<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> T + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, T>, Diagnostics> {
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+    let thread = std::thread::Builder::new()
+        .stack_size(terrane_environment::memory::stack_bytes())
+        .spawn_scoped(scope, work);
     thread.map_err(|error| failure("Cannot start a thread", error))
 }

@@ -9,17 +9,24 @@ use crate::{Marks, Str, Type, Value, normalize};
 pub(crate) struct Summary {
     pub depth: u32,
     pub size: u32,
+    /// The bytes of all strings and keys.
+    pub text: u32,
     pub marks: Marks,
     pub has_unknown: bool,
 }
 
 impl Summary {
+    pub fn of_text(bytes: usize) -> Summary {
+        Summary { text: bytes.try_into().unwrap_or(u32::MAX), ..Summary::default() }
+    }
+
     fn of(values: &[Value]) -> Summary {
         let mut summary = Summary::default();
         for value in values {
             let inner = value.summary();
             summary.depth = summary.depth.max(inner.depth);
             summary.size = summary.size.saturating_add(inner.size).saturating_add(1);
+            summary.text = summary.text.saturating_add(inner.text);
             summary.marks |= value.marks() | inner.marks;
             summary.has_unknown |= inner.has_unknown;
         }
@@ -56,6 +63,10 @@ impl Seq {
 
     pub(crate) fn ty(&self) -> &Type {
         self.0.ty.get_or_init(|| Type::tuple(self.iter().map(|value| value.ty().clone())))
+    }
+
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
     }
 
     pub(crate) fn summary(&self) -> Summary {
@@ -104,7 +115,10 @@ impl Fields {
     /// `keys` must be sorted and distinct, with one value each.
     pub(crate) fn new(ty: Option<Type>, keys: Arc<[Str]>, values: Vec<Value>) -> Fields {
         debug_assert_eq!(keys.len(), values.len());
-        Fields(Arc::new(Entries { keys, items: Items::new(ty, values) }))
+        let mut items = Items::new(ty, values);
+        let names = Summary::of_text(keys.iter().map(|key| key.len()).sum());
+        items.summary.text = items.summary.text.saturating_add(names.text);
+        Fields(Arc::new(Entries { keys, items }))
     }
 
     pub(crate) fn ty(&self) -> &Type {
@@ -121,6 +135,10 @@ impl Fields {
 
     pub(crate) fn summary(&self) -> Summary {
         self.0.items.summary
+    }
+
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
     }
 
     pub(crate) fn shared_keys(&self) -> &Arc<[Str]> {

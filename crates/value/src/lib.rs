@@ -43,6 +43,7 @@ mod text;
 mod types;
 mod value;
 mod walk;
+mod weight;
 
 pub use collection::{Fields, Seq};
 pub use convert::{Defaults, can_convert, conformance_errors, convert, unify, unify_safely};

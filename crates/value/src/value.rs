@@ -141,6 +141,7 @@ impl Value {
         match &self.kind {
             Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => items.summary(),
             Kind::Map(fields) | Kind::Object(fields) => fields.summary(),
+            Kind::String(text) => Summary::of_text(text.len()),
             kind => Summary { has_unknown: matches!(kind, Kind::Unknown(_)), ..Summary::default() },
         }
     }

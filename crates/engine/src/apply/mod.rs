@@ -45,6 +45,7 @@ fn try_apply(
 ) -> Result<(State, Diagnostics), Diagnostics> {
     let inputs = plan.inputs(ephemeral);
     require_applicable(plan, &inputs)?;
+    crate::files::require_same_files(plan, &context.functions)?;
     let mut context = context.clone();
     context.functions.plan_timestamp = Some(plan.timestamp);
     let graph = Graph::build(&context, &plan.prior_state)?;

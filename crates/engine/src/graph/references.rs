@@ -1,6 +1,6 @@
 //! Turning one node's references into edges, and checking them on the way.
 
-use terrane_addr::{InstanceKey, Name, Reference, Referenceable, Resource, ResourceMode};
+use terrane_addr::{InstanceKey, Reference, Referenceable, Resource, ResourceMode};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_lang::{
@@ -244,12 +244,12 @@ impl Graph<'_> {
         found.map(Some).map_err(|error| error.at(reference.span))
     }
 
-    fn undeclared<'n>(
+    fn undeclared(
         &self,
         module: ModuleId,
         noun: &str,
         name: &str,
-        declared: impl Iterator<Item = &'n Name>,
+        declared: impl Iterator<Item = impl AsRef<str>>,
     ) -> Diagnostic {
         let path = &self.modules[module].config.path;
         let place = if path.is_root() { "the root module" } else { "this module" };
@@ -260,10 +260,17 @@ impl Graph<'_> {
 
     fn undeclared_resource(&self, module: ModuleId, resource: &Resource) -> Diagnostic {
         let declared = &self.modules[module].config.module.resources;
-        let other_mode =
-            declared.keys().find(|it| it.type_name == resource.type_name && it.name == resource.name);
-        let names: Vec<Name> = declared.keys().map(|it| it.to_string().into()).collect();
-        let error = self.undeclared(module, "resource", &resource.to_string(), names.iter());
+        let modes = [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral];
+        let other_mode = modes
+            .into_iter()
+            .map(|mode| Resource { mode, ..resource.clone() })
+            .find(|it| declared.contains_key(it));
+        let error = self.undeclared(
+            module,
+            "resource",
+            &resource.to_string(),
+            declared.keys().map(Resource::to_string),
+        );
         match other_mode {
             Some(meant) => error.hint(format!("Did you mean {meant}?")),
             None => error,

@@ -28,6 +28,8 @@ pub struct Plan {
     pub checks: CheckResults,
     /// The state that apply starts from: moved, upgraded, refreshed, and with the imports.
     pub prior_state: State,
+    /// What the changes were made from, which the apply must find again.
+    pub files: crate::FileDigests,
     pub timestamp: SystemTime,
     /// Planning failed, so the changes are incomplete and cannot be applied.
     pub errored: bool,

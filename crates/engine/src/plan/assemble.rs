@@ -41,6 +41,11 @@ impl Planner<'_> {
             diagnostics.extend(crate::apply::order_faults(self.walk.graph, &plan));
         }
         plan.errored = diagnostics.has_errors();
+        if plan.errored && self.walk.budget.is_much_used() {
+            // What was planned up to the limit would bury the error.
+            plan.changes.clear();
+            plan.outputs.clear();
+        }
         plan
     }
 
@@ -69,6 +74,7 @@ impl Planner<'_> {
             ephemeral_variables: ephemeral.into_iter().map(|(name, _)| name.clone()).collect(),
             selection: self.options.selection.clone(),
             relevant_attributes: self.relevant_attributes(&entries.changes, &outputs, &prior_state),
+            files: self.walk.files.used_by(self.walk.graph, &entries.changes, &outputs),
             changes: entries.changes,
             drift: entries.drift,
             outputs,

@@ -8,11 +8,9 @@ use std::sync::LazyLock;
 use std::thread::Scope;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use terrane_environment::memory;
 
 use super::Dag;
-
-/// The evaluator recurses, within the limits on nesting. Untouched pages cost nothing.
-const STACK_BYTES: usize = 256 << 20;
 
 /// The cause has been reported. What waits for the step is skipped.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +74,7 @@ struct Pool<'a> {
 
 /// Runs each step whose dependencies succeeded, on at most `width` threads. The caller's is one of them.
 pub(crate) fn run(dag: &Dag, width: usize, steps: &dyn Steps) {
+    let width = width.min(memory::most_threads());
     let open: Vec<usize> = (0..dag.len()).map(|step| dag.dependencies(step).len()).collect();
     let queue = (0..dag.len()).filter(|&step| open[step] == 0).map(Job::Begin).collect();
     let board = Board { queue, open, failed: vec![false; dag.len()], workers: 1, ..Board::default() };
@@ -109,7 +108,7 @@ impl Pool<'_> {
             let outcome = MutexGuard::unlocked(&mut board, || {
                 if hire {
                     // Without the thread the others do its share.
-                    let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+                    let builder = std::thread::Builder::new().stack_size(memory::stack_bytes());
                     let _ = builder.spawn_scoped(scope, || self.work(scope));
                 }
                 self.perform(step, part)

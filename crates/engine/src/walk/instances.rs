@@ -97,7 +97,7 @@ impl Walk<'_> {
         let module = self.graph.nodes[node].module;
         let mut taken = 0;
         let all = each(self.frames_of(node)?, |(position, frame)| {
-            let place = Place::new(module, position);
+            let place = Place::new(module, position).read_for(node);
             let expansion = self.expand(node, place.clone(), &resource.block.repetition, taken)?;
             taken += expansion.keys.len();
             Ok(Instances::new(resource.block.address.absolute(&frame.address), place, expansion))

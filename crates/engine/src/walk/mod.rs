@@ -16,7 +16,7 @@ mod subject;
 use std::sync::OnceLock;
 
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_lang::FunctionContext;
+use terrane_lang::{Budget, FunctionContext};
 use terrane_value::Value;
 
 pub(crate) use checks::{CheckLog, Rule};
@@ -30,6 +30,7 @@ pub(crate) use report::Report;
 pub(crate) use scope::Place;
 pub(crate) use subject::Subject;
 
+use crate::files::FileLog;
 use crate::graph::{Graph, NodeId, NodeKind, Selected};
 use crate::schedule::{self, Dag, Outcome, Steps};
 use crate::{Context, Inputs, Selection};
@@ -53,6 +54,8 @@ pub(crate) struct Walk<'a> {
     pub checks: CheckLog,
     pub coverage: Coverage<'a>,
     pub functions: FunctionContext,
+    pub files: FileLog,
+    pub budget: Budget,
     inputs: &'a Inputs,
     pool: &'a ProviderPool,
     leases: ephemeral::Leases<'a>,
@@ -83,6 +86,8 @@ impl<'a> Walk<'a> {
             checks: CheckLog::default(),
             coverage: Coverage::new(Selected::new(graph, &Selection::All), true),
             functions: FunctionContext { pure_only: phase != Phase::Apply, ..context.functions.clone() },
+            files: FileLog::default(),
+            budget: Budget::default(),
             inputs,
             pool,
             leases: ephemeral::Leases::default(),

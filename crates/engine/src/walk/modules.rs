@@ -40,7 +40,7 @@ impl Walk<'_> {
         let calls = each(self.frames(parent)?.all.iter().enumerate(), |(frame, outer)| {
             let expansion = self.expand(
                 self.graph.modules[module].expand,
-                Place::new(parent, frame),
+                Place::new(parent, frame).read_for(self.graph.modules[module].expand),
                 &call.repetition,
                 all.len(),
             )?;

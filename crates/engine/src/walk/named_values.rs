@@ -60,7 +60,7 @@ impl Walk<'_> {
             None => self.inputs.get(&variable.name).map(|input| (input.value.clone(), input.span)),
             Some((_, call)) => match call.arguments.get(&variable.name) {
                 Some(argument) => {
-                    let place = self.caller_place(module, frame)?;
+                    let place = self.caller_place(module, frame)?.read_for(node);
                     let value = self.among(place, memo, |evaluator| evaluator.eval(&argument.expr));
                     let address = &self.frames(module)?.all[frame].address;
                     Some((self.unless_excused(node, address, value)?, argument.expr.span))
@@ -81,7 +81,8 @@ impl Walk<'_> {
     pub(super) fn local(&self, node: NodeId, local: &Local) -> Outcome<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         each(self.frames_of(node)?, |(position, frame)| {
-            let value = self.at(Place::new(module, position), |evaluator| evaluator.eval(&local.expr));
+            let value =
+                self.at(Place::new(module, position).read_for(node), |evaluator| evaluator.eval(&local.expr));
             self.unless_excused(node, &frame.address, value)
         })
     }
@@ -98,7 +99,7 @@ impl Walk<'_> {
             |module: &_| Checkable::Output { module: Clone::clone(module), name: output.name.clone() };
         self.expect_checks(node, frames.clone().map(|(_, frame)| checkable(&frame.address)));
         each(frames, |(position, frame)| {
-            let value = self.at(Place::new(module, position), |evaluator| {
+            let value = self.at(Place::new(module, position).read_for(node), |evaluator| {
                 if !output.preconditions.is_empty() {
                     let conditions = &output.preconditions;
                     let Some(verdict) =
@@ -111,6 +112,9 @@ impl Walk<'_> {
                 let value = settled.map_or_else(|| evaluator.eval(&output.expr), |value| Ok(value.clone()));
                 self.unless_excused(node, &frame.address, value)
             })?;
+            if module == ROOT {
+                self.report.ok(self.budget.spell_out(&value, output.expr.span))?;
+            }
             self.report.ok(exported(output, value, module == ROOT))
         })
     }

@@ -2,7 +2,8 @@
 
 use terrane_addr::{InstanceKey, Reference, Referenceable, ResourceMode};
 use terrane_diag::{Diagnostic, did_you_mean};
-use terrane_lang::{Evaluator, Memo, ProviderCall, ProviderFunction, Scope};
+use terrane_lang::functions::FileQuery;
+use terrane_lang::{Budget, Evaluator, Memo, ProviderCall, ProviderFunction, Scope};
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::{Marks, Value};
 
@@ -17,11 +18,13 @@ pub(crate) struct Place {
     pub repeat: Repeat,
     /// The node whose conditions or provisioners are evaluated, and the value that it is about to have.
     own: Option<(NodeId, Value)>,
+    /// The node whose value this gives, if the files that it reads matter to a plan.
+    reader: Option<NodeId>,
 }
 
 impl Place {
     pub fn new(module: ModuleId, frame: usize) -> Self {
-        Place { module, frame, repeat: Repeat::None, own: None }
+        Place { module, frame, repeat: Repeat::None, own: None, reader: None }
     }
 
     pub fn root() -> Self {
@@ -30,6 +33,10 @@ impl Place {
 
     pub fn repeating(self, repeat: Repeat) -> Self {
         Place { repeat, ..self }
+    }
+
+    pub fn read_for(self, node: NodeId) -> Self {
+        Place { reader: Some(node), ..self }
     }
 
     pub fn with_self(self, node: NodeId, value: Value) -> Self {
@@ -73,6 +80,16 @@ impl Scope for PlacedScope<'_, '_> {
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
         self.walk.provider_function(self.place.module, call)
+    }
+
+    fn note_file(&self, query: &FileQuery, digest: &dyn Fn() -> Option<String>) {
+        if let Some(reader) = self.place.reader.filter(|_| self.walk.phase == super::Phase::Plan) {
+            self.walk.files.note(reader, query, digest);
+        }
+    }
+
+    fn budget(&self) -> Option<&Budget> {
+        Some(&self.walk.budget)
     }
 
     fn note_deprecated(&self, expr: &Expr) {

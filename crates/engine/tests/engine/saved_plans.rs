@@ -24,7 +24,7 @@ fn varied() -> Bench {
         import {;to = fake_thing.by_id;id = "by_id";}
         import {;to = fake_thing.by_identity;identity = { id = "by_identity" };}
         data fake_lookup late { name = fake_thing.replaced.id }
-        output open { value = { known = toset([1.5, 2]), later = "arn:${fake_thing.replaced.id}" } }
+        output open { value = { known = toset([1.5, 2]), later = "arn:${fake_thing.replaced.id}", file = filemd5("Cargo.toml") } }
         output secret {;value = var.given;sensitive = true;}
         check sound {;assert {;condition = fake_thing.same.id != "";error_message = "No id.";};}
     "#;
@@ -49,7 +49,7 @@ fn varied() -> Bench {
 fn decoding_gives_back_the_whole_plan() {
     let plan = varied().plan();
     let kinds: std::collections::HashSet<Action> = plan.changes.iter().map(|change| change.action).collect();
-    assert_eq!((kinds.len(), plan.drift.len(), plan.checks.len()), (8, 1, 1));
+    assert_eq!((kinds.len(), plan.drift.len(), plan.checks.len(), plan.files.len()), (8, 1, 1, 1));
     let bytes = plan.encode().unwrap();
     let decoded = Plan::decode(&bytes).unwrap();
     assert_eq!(format!("{decoded:#?}"), format!("{plan:#?}"));
@@ -74,6 +74,6 @@ fn damage_and_later_versions_are_refused() {
     for end in (0..text.len()).step_by(97) {
         assert!(Plan::decode(&text.as_bytes()[..end]).is_err());
     }
-    let later = Plan::decode(text.replacen(r#""version":1"#, r#""version":2"#, 1).as_bytes());
-    assert!(later.unwrap_err().detail.contains("version 2"));
+    let later = Plan::decode(text.replacen(r#""version":2"#, r#""version":3"#, 1).as_bytes());
+    assert!(later.unwrap_err().detail.contains("version 3"));
 }

@@ -42,6 +42,7 @@ impl Run<'_> {
         let content = self.reporting(|diags| layout::read(body, schema, diags));
         let mut written = self.written_members(&content, body, schema, inherited);
         let Type::Object(ty) = schema.implied_type() else { return Value::dynamic() };
+        self.charge(ty.names().len() * Value::ELEMENT_BYTES, body.opening());
         let mut attributes = schema.attributes.iter().peekable();
         let members = ty.names().iter().map(|name| {
             let attribute = attributes.next_if(|(next, _)| *next == name).map(|(_, attribute)| attribute);

@@ -8,7 +8,7 @@ use terrane_value::{Marks, Type, Value};
 
 use super::Run;
 use super::template_file::Renderer;
-use crate::functions::{self, CallContext, CallError, Function};
+use crate::functions::{self, CallContext, CallError, FileQuery, Function, digest_of};
 use crate::{FunctionContext, ProviderCall};
 
 /// What the errors of a call need to know of its function.
@@ -87,6 +87,13 @@ impl Run<'_> {
         let context = CallContext { settings, templates: &renderer };
         let result = function.call(&arguments, &context);
         self.usage = renderer.usage.get();
+        if let Some(mut query) = FileQuery::of(function.name, &arguments, settings) {
+            query.is_secret |= self.is_in_secret_loop();
+            self.evaluator.scope.note_file(&query, &|| match query.function == function.name {
+                true => result.as_ref().ok().map(digest_of),
+                false => query.digest(settings),
+            });
+        }
         if function.is_impure || renderer.was_impure.get() {
             self.inputs.note_impurity();
         }

@@ -4,6 +4,7 @@
 //! had, because the branch of a conditional that is not taken may fail and yet decides the result's type.
 
 mod access;
+mod budget;
 mod call;
 mod collection;
 mod conditional;
@@ -23,6 +24,7 @@ use terrane_value::{MAX_DEPTH, Marks, Number, NumberError, PathError, Type, Valu
 
 use crate::Evaluator;
 pub use access::{step_key, traverse};
+pub use budget::Budget;
 pub(crate) use collection::{entries, is_iterable};
 pub use reuse::Memo;
 use reuse::{Inputs, Reused};
@@ -55,6 +57,10 @@ struct Usage {
     turns: u64,
     recursion: usize,
     templates: usize,
+    /// What it has built and may still hold.
+    bytes: usize,
+    /// Where the stack was when the recursion became deep.
+    stack_mark: usize,
 }
 
 pub(crate) struct Run<'a> {
@@ -114,11 +120,12 @@ impl<'a> Run<'a> {
         if self.usage.recursion > MAX_RECURSION {
             self.halt(expr.span, format!("Evaluation exceeds the limit of {MAX_RECURSION} levels."));
         }
+        self.watch_stack(expr.span);
         if self.is_halted {
             return Value::dynamic();
         }
         self.usage.recursion += 1;
-        let value = if self.is_worth_reusing(expr) { self.reuse(expr) } else { self.compute(expr) };
+        let value = if self.is_worth_reusing(expr) { self.reuse(expr) } else { self.build(expr) };
         self.usage.recursion -= 1;
         value
     }
@@ -286,7 +293,7 @@ impl<'a> Run<'a> {
 
     fn halt(&mut self, span: Span, detail: String) {
         if !std::mem::replace(&mut self.is_halted, true) {
-            self.fatal.push(Diagnostic::error("Evaluation limit exceeded", detail).at(span));
+            self.fatal.push(budget::exceeded(detail, span));
         }
     }
 
@@ -306,7 +313,7 @@ impl<'a> Run<'a> {
             return Some(value);
         }
         let error = match convert(&value, ty) {
-            Ok(converted) => return Some(converted),
+            Ok(converted) => return Some(self.charged(converted, expr.span)),
             Err(error) => error,
         };
         let value = self.as_shown(value);

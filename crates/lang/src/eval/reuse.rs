@@ -91,7 +91,7 @@ impl Run<'_> {
             return value;
         }
         let (outer, failures) = (std::mem::take(&mut self.inputs), self.failures);
-        let value = self.compute(expr);
+        let value = self.build(expr);
         if self.failures == failures && self.fatal.is_empty() && !self.inputs.volatile {
             self.remember(expr, &value);
         }

@@ -28,7 +28,10 @@ impl Run<'_> {
         for part in parts {
             match &part.kind {
                 ExprKind::String(_) if out.is_unknown => {}
-                ExprKind::String(text) => out.text.push_str(text),
+                ExprKind::String(text) => {
+                    out.text.push_str(text);
+                    self.charge(text.len(), span);
+                }
                 _ => {
                     let value = self.eval(part);
                     self.append(value, part, &mut out, span);

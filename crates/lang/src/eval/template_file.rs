@@ -10,8 +10,8 @@ use terrane_syntax::{Expr, Traversal, parse_template};
 use terrane_value::{Fields, Value};
 
 use super::{Run, Usage};
-use crate::functions::{CallError, TemplateRenderer};
-use crate::{Evaluator, ProviderCall, ProviderFunction, Scope};
+use crate::functions::{CallError, FileQuery, TemplateRenderer};
+use crate::{Budget, Evaluator, ProviderCall, ProviderFunction, Scope};
 
 const MAX_NESTED_TEMPLATES: usize = 1024;
 
@@ -82,5 +82,13 @@ impl Scope for TemplateScope<'_> {
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
         self.caller.provider_function(call)
+    }
+
+    fn note_file(&self, query: &FileQuery, digest: &dyn Fn() -> Option<String>) {
+        self.caller.note_file(query, digest);
+    }
+
+    fn budget(&self) -> Option<&Budget> {
+        self.caller.budget()
     }
 }

@@ -11,6 +11,7 @@ mod csv;
 mod descriptions;
 mod encoding;
 mod error;
+mod file_query;
 mod files;
 mod format;
 mod function;
@@ -36,6 +37,8 @@ use rustc_hash::FxHashMap;
 
 pub use context::{CallContext, FunctionContext, TemplateRenderer};
 pub use error::CallError;
+pub use file_query::FileQuery;
+pub(crate) use file_query::digest_of;
 pub use files::clean as clean_path;
 pub use function::{Function, Param};
 

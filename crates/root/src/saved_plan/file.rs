@@ -29,6 +29,7 @@ pub struct PlanFile {
 /// Where, and from what, a plan was made.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Provenance {
+    /// For people. Only the versions of the formats decide whether a plan can be read.
     pub terrane_version: String,
     pub workspace: String,
     pub backend: Option<BackendRecord>,
@@ -45,9 +46,6 @@ impl PlanFile {
     pub fn decode(bytes: &[u8]) -> Result<PlanFile, Diagnostic> {
         let [provenance, base, plan] = unpack(bytes)?;
         let provenance: Provenance = serde_json::from_slice(provenance).map_err(|_| damaged())?;
-        if provenance.terrane_version != env!("CARGO_PKG_VERSION") {
-            return Err(unreadable(format!("It was made by terrane {:?}.", provenance.terrane_version)));
-        }
         Ok(PlanFile {
             provenance,
             base: State::decode(base).map_err(|_| damaged())?,
@@ -55,7 +53,7 @@ impl PlanFile {
         })
     }
 
-    /// Refuses a state that differs from the one that was planned against, whatever its serial says.
+    /// Refuses a state that differs from the one that was planned against, even at the same serial.
     pub(crate) fn check_fresh(&self, current: &State) -> Result<(), Diagnostic> {
         let base = &self.base;
         let detail = if !base.lineage.is_empty() && base.lineage != current.lineage {
@@ -65,6 +63,10 @@ impl PlanFile {
             )
         } else if !base.same_content(current) {
             format!("The state has changed since the plan was made:\n{}", differences(base, current))
+        } else if !base.has_managed_resources() && base.serial != current.serial {
+            // Every destroy leads back to this content, so it cannot show that the plan has been applied.
+            "The state has been written since the plan was made, so the plan may have been applied."
+                .to_owned()
         } else {
             return Ok(());
         };
