@@ -4,9 +4,10 @@ use std::path::Path;
 
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Context, ImportRequest, Inputs, Observer, Plan, PlanOptions, Silent};
+use terrane_engine::{Context, ImportRequest, Inputs, Mode, Observer, Plan, PlanOptions, Selection, Silent};
 use terrane_provider::Factories;
 use terrane_state::State;
+use terrane_store::{Coverage, LockPurpose};
 
 use crate::{Held, Root, Storage, failure, spawn_evaluator};
 
@@ -23,12 +24,16 @@ pub struct LockedRoot<'a> {
 
 impl Root {
     /// Loads the configuration, and locks and reads the state. `purpose` is what others are told.
-    pub fn lock(&self, purpose: &str) -> Result<LockedRoot<'_>, Diagnostics> {
+    pub fn lock(&self, purpose: LockPurpose) -> Result<LockedRoot<'_>, Diagnostics> {
         self.lock_with_config_at(Path::new("."), purpose)
     }
 
     /// The same, with the configuration of another folder.
-    pub fn lock_with_config_at(&self, dir: &Path, purpose: &str) -> Result<LockedRoot<'_>, Diagnostics> {
+    pub fn lock_with_config_at(
+        &self,
+        dir: &Path,
+        purpose: LockPurpose,
+    ) -> Result<LockedRoot<'_>, Diagnostics> {
         LockedRoot::new(self, self.storage()?, purpose, || {
             self.config_at(dir, &mut self.installed_modules()?)
         })
@@ -49,7 +54,7 @@ impl<'a> LockedRoot<'a> {
     pub(crate) fn new(
         root: &'a Root,
         storage: Storage,
-        purpose: &str,
+        purpose: LockPurpose,
         config: impl FnOnce() -> Result<Config, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
         let locker = root.locker();
@@ -119,7 +124,8 @@ impl<'a> LockedRoot<'a> {
         self.root.environment().log(format_args!("applying {:?}", plan.summary()));
         self.call(|context| {
             let (state, mut diags) = terrane_engine::apply(context, plan, ephemeral, &*self.held);
-            diags.absorb(self.held.finish(&state, !diags.has_errors()));
+            let coverage = if diags.has_errors() { Coverage::Failed } else { coverage(plan) };
+            diags.extend(self.held.finish(&state, coverage));
             (Some(state), diags)
         })
     }
@@ -139,6 +145,14 @@ impl<'a> LockedRoot<'a> {
     pub fn close(self) -> Result<Config, Diagnostics> {
         self.held.release()?;
         Ok(self.config)
+    }
+}
+
+fn coverage(plan: &Plan) -> Coverage {
+    match (&plan.selection, plan.mode) {
+        (Selection::All, Mode::RefreshOnly) => Coverage::Refresh,
+        (Selection::All, Mode::Normal | Mode::Destroy) => Coverage::Whole,
+        _ => Coverage::Part,
     }
 }
 

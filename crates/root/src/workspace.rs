@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_state::State;
-use terrane_store::{DEFAULT_WORKSPACE, Store};
+use terrane_store::{DEFAULT_WORKSPACE, LockPurpose, Store};
 
 use crate::root::once;
 use crate::{Root, Tone, failure};
@@ -75,7 +75,7 @@ impl Root {
     }
 
     fn start_workspace(&self, store: &Store, copied: Option<State>) -> Result<(), Diagnostics> {
-        const PURPOSE: &str = "workspace-new";
+        const PURPOSE: LockPurpose = LockPurpose::Edit("workspace-new");
         self.locker().with(PURPOSE, |locking| store.create_workspace(locking))?;
         if let Some(state) = copied {
             let held = self.hold(store, PURPOSE)?;
@@ -120,7 +120,7 @@ impl Root {
         } else if name == DEFAULT_WORKSPACE {
             return Err(failure(CANNOT, "The default workspace always exists."));
         }
-        let held = self.hold(&current.with_workspace(name), "workspace-delete")?;
+        let held = self.hold(&current.with_workspace(name), LockPurpose::Edit("workspace-delete"))?;
         let managed = held.state().instances().filter(|(address, _)| address.resource.is_managed());
         let instances: String = managed.map(|(address, _)| format!("\n  - {address}")).collect();
         if !instances.is_empty() && !force {

@@ -8,6 +8,7 @@ use terrane_engine::{Inputs, PlanOptions};
 use terrane_install::Reporter;
 use terrane_root::{Host, InitOptions, Root, spawn_evaluator};
 use terrane_state::State;
+use terrane_store::LockPurpose;
 
 const NAMES: [&str; 2] = ["east", "west"];
 
@@ -38,7 +39,7 @@ impl Reporter for Quiet {
 fn apply(host: &Host, dir: &Path) -> Result<State, Diagnostics> {
     let root = Root::open(host, dir)?;
     root.init(&InitOptions::default(), &Quiet)?;
-    let mut locked = root.lock("OperationTypeApply")?;
+    let mut locked = root.lock(LockPurpose::Apply)?;
     let plan =
         host.accept(locked.plan(&PlanOptions { inputs: locked.inputs()?, ..PlanOptions::default() }))?;
     host.accept(locked.apply(&plan, &Inputs::new()))?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResource, AbsResourceInstance};
 
-use crate::pairing::triple_up;
+use crate::pairing::{pair_up, triple_up};
 use crate::{CheckResult, Instance, ResourceState, State, UnknownFields, moves};
 
 /// Why two states cannot be merged. It names what is at stake, and never a value.
@@ -150,12 +150,17 @@ impl Merger {
         sides: [Option<&'a Instance>; 3],
     ) -> Option<&'a Instance> {
         let contents = sides.map(|side| side.map(Content));
-        if address.resource.is_managed() {
-            return self.choose(contents, || address.to_string()).map(|content| content.0);
-        }
-        // Every plan reads a data source again, so either reading will do.
-        let either = || contents[1..].iter().copied().flatten().max_by_key(|side| side.text());
-        pick(contents).unwrap_or_else(either).map(|content| content.0)
+        let either = || contents[1..].iter().copied().flatten().max_by_key(|side| side.rank());
+        let chosen = match contents {
+            // They may still differ in the identities that they have.
+            [_, Some(ours), Some(theirs)] if ours == theirs => either(),
+            // Each side gave it an identity of its own, and neither is the base's.
+            [Some(base), Some(ours), Some(theirs)] if base == ours && base == theirs => either(),
+            _ if address.resource.is_managed() => self.choose(contents, || address.to_string()),
+            // Every plan reads a data source again, so either reading will do.
+            _ => pick(contents).unwrap_or_else(either),
+        };
+        chosen.map(|content| content.0)
     }
 
     /// Finds the objects that one side moved while the other deleted them or moved them elsewhere.
@@ -200,21 +205,23 @@ impl Merger {
     }
 }
 
-/// An instance, compared without the provider configuration, which is merged for its whole resource.
+/// An instance, compared without the provider configuration, which is merged for its whole resource, and without
+/// the identities that only one side has.
 #[derive(Clone, Copy)]
 struct Content<'a>(&'a Instance);
 
 impl Content<'_> {
-    /// An order that does not depend on the side.
-    fn text(self) -> Option<String> {
-        serde_json::to_string(&(&self.0.current, &self.0.deposed, &self.0.provider.key)).ok()
+    /// An order that does not depend on the side, and puts identities last.
+    fn rank(self) -> (usize, Option<String>) {
+        let identities = self.0.objects().filter(|(_, object)| object.identity.is_some()).count();
+        (identities, serde_json::to_string(&(&self.0.current, &self.0.deposed, &self.0.provider.key)).ok())
     }
 }
 
 impl PartialEq for Content<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.0.current == other.0.current
-            && self.0.deposed == other.0.deposed
-            && self.0.provider.key == other.0.provider.key
+        self.0.provider.key == other.0.provider.key
+            && pair_up(self.0.objects(), other.0.objects())
+                .all(|(_, own, other)| own.zip(other).is_some_and(|(a, b)| a.same_but_for_lost_identity(b)))
     }
 }

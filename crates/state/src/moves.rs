@@ -9,9 +9,6 @@ use terrane_addr::{AbsResourceInstance, Name};
 use crate::pairing::pair_instances;
 use crate::{Attributes, Instance, Object, State};
 
-/// Ids that some providers give to every object.
-const PLACEHOLDER_IDS: [&str; 4] = ["", "-", "none", "consul"];
-
 type Candidate<'a> = (AbsResourceInstance, &'a Object);
 
 /// The new address of each managed instance that moved between two states, by its old address.
@@ -24,14 +21,14 @@ pub(crate) fn find(before: &State, after: &State) -> BTreeMap<AbsResourceInstanc
         pair_instances(before, after).filter(|(address, ..)| address.resource.is_managed())
     {
         let (old, new) = (current(old), current(new));
-        if !old.zip(new).is_some_and(|(old, new)| is_same_object(old, new)) {
+        if !old.zip(new).is_some_and(|(old, new)| old.is_view_of(new)) {
             left.extend(old.map(|object| (address.clone(), object)));
             came.extend(new.map(|object| (address, object)));
         }
     }
     let mut moves = BTreeMap::new();
     pair_uniquely(&mut left, &mut came, &mut moves, |object| Some(&object.attributes));
-    pair_uniquely(&mut left, &mut came, &mut moves, telling_id);
+    pair_uniquely(&mut left, &mut came, &mut moves, Object::telling_id);
     moves
 }
 
@@ -42,14 +39,6 @@ pub(crate) fn current(instance: Option<&Instance>) -> Option<&Object> {
 /// What makes two objects indistinguishable.
 pub(crate) fn fingerprint<'a>(address: &AbsResourceInstance, object: &'a Object) -> (Name, &'a Attributes) {
     (address.resource.type_name.clone(), &object.attributes)
-}
-
-fn is_same_object(old: &Object, new: &Object) -> bool {
-    old.attributes == new.attributes || telling_id(old).is_some_and(|id| Some(id) == new.id())
-}
-
-fn telling_id(object: &Object) -> Option<String> {
-    object.id().filter(|id| !PLACEHOLDER_IDS.contains(&id.as_str()))
 }
 
 /// Pairs the candidates whose key occurs once on each side, and takes them off both lists.

@@ -24,10 +24,20 @@ pub enum Update {
     Output { name: Name, output: Option<Output> },
 }
 
-/// What a provider is about to be asked to do.
+/// A call that is about to change a real object.
+#[derive(Clone, Copy, Debug)]
+pub struct Intent<'a> {
+    pub addr: &'a AbsResourceInstance,
+    pub deposed: Option<DeposedKey>,
+    pub mutation: Mutation,
+    /// About how many bytes the planned object takes, so that there can be room for the result.
+    pub size: u64,
+}
+
+/// What a provider is asked to do to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Operation {
+pub enum Mutation {
     Create,
     Update,
     Delete,
@@ -41,12 +51,7 @@ pub trait Sink: Send + Sync {
     fn begin(&self, start: &State) -> Result<(), Diagnostic>;
 
     /// Announces a call that changes a real object. The next update of that object settles it.
-    fn intent(
-        &self,
-        addr: &AbsResourceInstance,
-        deposed: Option<DeposedKey>,
-        operation: Operation,
-    ) -> Result<(), Diagnostic>;
+    fn intent(&self, intent: Intent<'_>) -> Result<(), Diagnostic>;
 
     /// Comes before an effect that no intent announces, such as a provisioner.
     fn barrier(&self) -> Result<(), Diagnostic>;

@@ -5,10 +5,31 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
-/// The operation of a run that only reads.
-pub const PLAN_OPERATION: &str = "OperationTypePlan";
+
+/// Why a state is locked, which others are told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockPurpose {
+    /// Nothing is ever written under this lock.
+    Plan,
+    Apply,
+    Refresh,
+    /// Another command that writes, by the reference's word for it, such as `state-mv`.
+    Edit(&'static str),
+}
+
+impl LockPurpose {
+    fn word(self) -> &'static str {
+        match self {
+            LockPurpose::Plan => "OperationTypePlan",
+            LockPurpose::Apply => "OperationTypeApply",
+            LockPurpose::Refresh => "OperationTypeRefresh",
+            LockPurpose::Edit(command) => command,
+        }
+    }
+}
 
 /// A place that keeps one state per workspace. Calls block, and may come from any thread.
 ///
@@ -29,7 +50,7 @@ pub trait Backend: Send + Sync {
     }
 
     /// Creates nothing. An absent or empty object is `None`.
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>>;
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>>;
 
     /// Stores `bytes` if the state still is as `expected` (`None`: there is none), and creates the workspace.
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version>;
@@ -74,7 +95,7 @@ pub struct LocalFiles {
 
 /// A state as stored, so possibly encrypted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Stored {
+pub struct Blob {
     pub bytes: Vec<u8>,
     pub version: Version,
 }
@@ -97,15 +118,19 @@ pub struct LockInfo {
     pub created: String,
     /// Filled in by the backend.
     pub path: String,
+    /// Known only for a lock of this process.
+    #[serde(skip)]
+    pub purpose: Option<LockPurpose>,
 }
 
 impl LockInfo {
-    /// Describes a new lock by this process. `operation` is a word such as `OperationTypeApply`.
-    pub fn new(operation: &str) -> LockInfo {
-        let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+    /// Describes a new lock by this process.
+    pub fn new(purpose: LockPurpose, environment: &Environment) -> LockInfo {
+        let user = ["USER", "LOGNAME"].iter().find_map(|name| environment.variable(name)).unwrap_or_default();
         LockInfo {
             id: random_uuid(),
-            operation: operation.to_owned(),
+            operation: purpose.word().to_owned(),
+            purpose: Some(purpose),
             who: format!("{user}@{}", host_name()),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             created: jiff::Timestamp::now().to_string(),
@@ -114,7 +139,7 @@ impl LockInfo {
     }
 
     pub fn is_for_plan(&self) -> bool {
-        self.operation == PLAN_OPERATION
+        self.purpose == Some(LockPurpose::Plan)
     }
 
     /// The stored form of this lock when it guards `path`.
@@ -130,7 +155,7 @@ impl LockInfo {
 /// The block that scripts search for a lock's id.
 impl fmt::Display for LockInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let LockInfo { id, operation, info, who, version, created, path } = self;
+        let LockInfo { id, operation, info, who, version, created, path, .. } = self;
         write!(f, "Lock Info:\n  ID:        {id}\n  Path:      {path}\n  Operation: {operation}\n")?;
         write!(f, "  Who:       {who}\n  Version:   {version}\n  Created:   {created}\n  Info:      {info}")
     }

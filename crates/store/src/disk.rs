@@ -1,10 +1,13 @@
 //! Every change that we make to a file, so that tests can crash or fail each one. Errors name their path.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use fs_err::os::unix::fs::{FileExt, OpenOptionsExt};
 use fs_err::{File, OpenOptions};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
 /// Only for the owner, as suits a file that holds secrets.
 pub(crate) const PRIVATE: u32 = 0o600;
@@ -12,7 +15,9 @@ pub(crate) const PRIVATE: u32 = 0o600;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Create,
-    Write,
+    /// Up to this offset.
+    Write(u64),
+    Reserve(u64),
     Truncate,
     Sync,
     Rename,
@@ -34,7 +39,7 @@ pub(crate) fn create(path: &Path, mode: u32) -> io::Result<File> {
 }
 
 pub(crate) fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
-    before(Step::Write, file.path())?;
+    before(Step::Write(offset + bytes.len() as u64), file.path())?;
     while !bytes.is_empty() {
         match file.write_at(bytes, offset) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
@@ -44,6 +49,36 @@ pub(crate) fn write_at(file: &File, mut bytes: &[u8], mut offset: u64) -> io::Re
         }
     }
     Ok(())
+}
+
+/// Claims the disk space for `range` of a file, which holds nothing there yet, so that writing it cannot fail
+/// for lack of room. The file may grow by zeros.
+pub(crate) fn reserve(file: &File, range: Range<u64>) -> io::Result<()> {
+    before(Step::Reserve(range.end), file.path())?;
+    let failure =
+        |error: Errno| io::Error::new(error.kind(), format!("no room in {}: {error}", file.path().display()));
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < range.end) {
+        return Err(failure(Errno::FBIG));
+    }
+    match allocate(file, &range) {
+        Err(Errno::NOSYS | Errno::OPNOTSUPP) => {
+            file.write_all_at(&vec![0; (range.end - range.start) as usize], range.start)
+        }
+        result => result.map_err(failure),
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn allocate(file: &File, range: &Range<u64>) -> Result<(), Errno> {
+    use rustix::fs::{FallocateFlags, fallocate};
+    // Tests play a full disk themselves.
+    let allocate = || fallocate(file.file(), FallocateFlags::KEEP_SIZE, range.start, range.end - range.start);
+    if cfg!(test) { Ok(()) } else { rustix::io::retry_on_intr(allocate) }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn allocate(_: &File, _: &Range<u64>) -> Result<(), Errno> {
+    Err(Errno::NOSYS)
 }
 
 pub(crate) fn truncate(file: &File, length: u64) -> io::Result<()> {

@@ -1,18 +1,30 @@
-//! Backends, locks, the journal and encryption.
+//! Where a state is kept, and how no result is lost on the way there: backends, locks, the journal and encryption.
 //!
-//! A [`Backend`] keeps bytes, and a [`Store`] makes one workspace's state of them. [`Store::read`] takes no
-//! lock and writes nothing. [`Store::open`] locks and gives a [`Session`], through which all writes go:
+//! A [`Backend`] keeps bytes: a file, an object in a bucket, a row. It knows nothing of their meaning, and writes
+//! only if they are still what was read. A [`Store`] makes one workspace's state of them, through a [`Cipher`] if there
+//! is one. [`Store::read`] takes no lock and writes nothing. [`Store::open`] locks and gives a [`Session`], through
+//! which all writes go:
 //!
 //! ```text
-//! let store = Store::new(Arc::new(Local::new(paths)), workspace, data_dir).with_cipher(cipher);
-//! let session = store.open(Locking::new("OperationTypeApply"))?;
+//! let store = Store::new(backend, workspace, data_dir).with_cipher(cipher);
+//! let session = store.open(Locking::new(LockPurpose::Apply))?;
 //! let (state, diags) = apply(.., session.state(), &session);    // a Sink: journals each result
-//! session.finish(&state, !diags.has_errors())?;                 // or `save`, after a plain edit
+//! let findings = session.finish(&state, Coverage::Whole);       // or `save`, after a plain edit
 //! session.release()?;
 //! ```
 //!
-//! Every write is conditional on what was read. When another run came between, this run's changes are
-//! replayed onto that run's state object by object, just as a dead run's journal is.
+//! Storing a whole state after each result would cost time quadratic in its size. So a session appends results to a
+//! *journal* on the local disk, where it has claimed room for each before its operation starts, and uploads the
+//! state only now and then. The journal is deleted when the run ends with everything stored. If the run dies, the
+//! next one finds the journal and takes its results over.
+//!
+//! A lock does not make us the only writer. Other engines do not read the journal, people run without locks, and git
+//! puts old files back. So **an upload is never taken to have lasted**. A run keeps its whole history, reads the
+//! state before each upload, and if that is not what it left there, judges each object again
+//! (`journal/reconcile.rs`). A dead run's journal is judged by the same rules. Where they cannot tell whose result is
+//! the later one, they name the object to the user, and never guess.
+//!
+//! `tests/simulation` plays random histories of all this against a model of the world.
 //!
 //! Internal to terrane: this crate offers no public API.
 
@@ -30,15 +42,14 @@ mod store;
 mod tests;
 
 pub use backend::{
-    Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LocalFiles, LockInfo, PLAN_OPERATION, Stored,
-    Version,
+    Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LocalFiles, LockInfo, LockPurpose, Version,
 };
 pub use cipher::{Cipher, Opened};
 pub use encryption::{Encryption, KeyProvider, Method};
 pub use journal::check_journal;
 pub use kinds::{backend_schema, open_backend};
 pub use local::{Local, LocalPaths};
-pub use session::Session;
+pub use session::{Coverage, Session};
 pub use store::{Loaded, Locking, Store};
 
 /// Tells contents apart.

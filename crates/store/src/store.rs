@@ -5,10 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 use terrane_state::{FormatError, State};
 
-use crate::journal::{Recovery, interrupted_warning};
-use crate::{Backend, BackendError, Cipher, Local, LocalPaths, LockInfo, Session, Version, disk};
+use crate::backend::random_uuid;
+use crate::journal::Journals;
+use crate::{
+    Backend, BackendError, Blob, Cipher, Local, LocalPaths, LockInfo, LockPurpose, Session, Version, disk,
+};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -18,6 +22,7 @@ pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) workspace: String,
     pub(crate) cipher: Option<Arc<dyn Cipher>>,
+    pub(crate) environment: Environment,
     data_dir: PathBuf,
 }
 
@@ -34,8 +39,7 @@ pub struct Loaded {
 /// How a [`Session`] begins.
 #[derive(Clone, Copy)]
 pub struct Locking<'a> {
-    /// Shown to others, such as `OperationTypeApply`. With [`crate::PLAN_OPERATION`] nothing is ever written.
-    pub operation: &'a str,
+    pub purpose: LockPurpose,
     /// False for `-lock=false`.
     pub enabled: bool,
     pub timeout: Duration,
@@ -45,24 +49,47 @@ pub struct Locking<'a> {
 
 impl<'a> Locking<'a> {
     /// Locks if that can be done at once.
-    pub fn new(operation: &'a str) -> Locking<'a> {
-        Locking { operation, enabled: true, timeout: Duration::ZERO, keep_waiting: &|_| true }
+    pub fn new(purpose: LockPurpose) -> Locking<'a> {
+        Locking { purpose, enabled: true, timeout: Duration::ZERO, keep_waiting: &|_| true }
     }
 }
 
 /// What the backend holds.
 #[derive(Default)]
-pub(crate) struct Base {
+pub(crate) struct Fetched {
     pub state: State,
+    /// `None` if there is no state.
     pub version: Option<Version>,
+    /// Of the bytes, so that unlike a version it is the same again when they are put back.
+    pub fingerprint: Option<String>,
     /// It must be written even if its content stays as it is.
     pub outdated: bool,
+}
+
+/// A write that did not succeed, as far as is known.
+pub(crate) struct WriteFailure {
+    pub error: BackendError,
+    /// Nobody can have seen the bytes.
+    pub is_certain: bool,
+}
+
+/// Every read takes one, and it guards against accidents only, so it is not a cryptographic hash. A crash can leave
+/// a file padded with spaces, which makes it no other state.
+pub(crate) fn fingerprint(bytes: &[u8]) -> String {
+    let bytes = bytes.trim_ascii_end();
+    format!("{}-{:08x}", bytes.len(), crc32fast::hash(bytes))
 }
 
 impl Store {
     /// A remote state's journal is kept in `data_dir`, and a local state's beside it.
     pub fn new(backend: Arc<dyn Backend>, workspace: &str, data_dir: &Path) -> Store {
-        Store { backend, workspace: workspace.to_owned(), cipher: None, data_dir: data_dir.to_owned() }
+        Store {
+            backend,
+            workspace: workspace.to_owned(),
+            cipher: None,
+            environment: Environment::default(),
+            data_dir: data_dir.to_owned(),
+        }
     }
 
     /// A single state file. See [`LocalPaths::backup`].
@@ -74,6 +101,12 @@ impl Store {
     #[must_use]
     pub fn with_cipher(self, cipher: Option<Arc<dyn Cipher>>) -> Store {
         Store { cipher, ..self }
+    }
+
+    /// Says who locks, how often an apply uploads, and where a state may go when its own disk is full.
+    #[must_use]
+    pub fn with_environment(self, environment: &Environment) -> Store {
+        Store { environment: environment.clone(), ..self }
     }
 
     /// Another workspace on the same backend.
@@ -97,24 +130,33 @@ impl Store {
 
     /// Reads without a lock, and writes nothing. A journal that conflicts is only a warning here.
     pub fn read(&self) -> Result<Loaded, Diagnostic> {
-        let journals = Recovery::find(&self.journal_stem(), self.cipher.as_deref())?;
-        let Base { mut state, version, .. } = self.fetch()?;
-        let mut recovery = journals.overlay(&mut state);
-        recovery
-            .conflicts
-            .iter_mut()
-            .for_each(|conflict| conflict.severity = terrane_diag::Severity::Warning);
+        let journals = Journals::read(self)?;
+        let stored = self.fetch()?;
+        if journals.is_empty() {
+            return Ok(Loaded {
+                exists: stored.version.is_some(),
+                state: stored.state,
+                warnings: Vec::new(),
+            });
+        }
+        let mut recovery = journals.overlay(self, &stored);
+        let mut warnings = std::mem::take(&mut recovery.conflicts);
+        warnings.iter_mut().for_each(|conflict| conflict.severity = terrane_diag::Severity::Warning);
+        warnings.extend(recovery.warnings());
+        let has_changes = !recovery.changes.is_empty();
         // What is pulled now must be what the next apply stores.
-        state.serial = state.serial.saturating_add(recovery.has_changes.into());
-        let warnings = [recovery.conflicts, interrupted_warning(&recovery.interrupted)].concat();
-        Ok(Loaded { state, exists: version.is_some() || recovery.has_changes, warnings })
+        let serial = if has_changes { recovery.serial } else { stored.state.serial };
+        Ok(Loaded {
+            state: State { serial, ..recovery.state },
+            exists: stored.version.is_some() || has_changes,
+            warnings,
+        })
     }
 
     /// Locks and reads. Unless it is for a plan, it also stores what runs that crashed have left.
     pub fn open(&self, locking: Locking) -> Result<Session, Diagnostic> {
         self.lock(locking)?;
-        Session::start(self.clone(), locking.operation == crate::PLAN_OPERATION)
-            .inspect_err(|_| drop(self.unlock()))
+        Session::start(self.clone(), locking).inspect_err(|_| drop(self.unlock()))
     }
 
     /// Stores a state exactly as it is, whatever is there, even if that cannot be read.
@@ -125,8 +167,8 @@ impl Store {
                 Err(BackendError::Emptied { .. }) => Ok(None),
                 stored => stored.map(|stored| stored.map(|stored| stored.version)),
             };
-            let written =
-                version.and_then(|version| self.backend.write(&self.workspace, &bytes, version.as_ref()));
+            let written = version
+                .and_then(|version| self.write(&bytes, version.as_ref()).map_err(|failure| failure.error));
             written.map(drop).map_err(|error| error.into_diagnostic(CANNOT_SAVE))
         });
         written.and(self.unlock())
@@ -166,29 +208,67 @@ impl Store {
         Ok((state.map_err(|error| unreadable(name, &error))?, opened.is_some_and(|opened| opened.outdated)))
     }
 
-    pub(crate) fn fetch(&self) -> Result<Base, Diagnostic> {
+    pub(crate) fn is_local(&self) -> bool {
+        self.backend.files(&self.workspace).is_some()
+    }
+
+    pub(crate) fn fetch(&self) -> Result<Fetched, Diagnostic> {
+        self.parse(self.read_bytes()?)
+    }
+
+    /// `None` if the state still has the `known` version.
+    pub(crate) fn fetch_if_changed(&self, known: Option<&Version>) -> Result<Option<Fetched>, Diagnostic> {
+        let stored = self.read_bytes()?;
+        (stored.as_ref().map(|stored| &stored.version) != known).then(|| self.parse(stored)).transpose()
+    }
+
+    fn read_bytes(&self) -> Result<Option<Blob>, Diagnostic> {
+        self.backend.read(&self.workspace).map_err(|error| match error {
+            BackendError::Emptied { .. } => error.into_diagnostic(CANNOT_READ).hint(
+                "Copy the backup over it, and import what was created since. To start afresh, delete the empty file.",
+            ),
+            _ => error.into_diagnostic(CANNOT_READ),
+        })
+    }
+
+    fn parse(&self, stored: Option<Blob>) -> Result<Fetched, Diagnostic> {
+        let Some(Blob { bytes, version }) = stored else { return Ok(Fetched::default()) };
         let files = self.backend.files(&self.workspace);
         let backup = files.as_ref().map(|files| &files.usual_backup).filter(|backup| backup.exists());
         let restore = backup.map(|backup| {
             format!("If it is damaged, restore it from version control or from {}, the state before the last change.", backup.display())
         });
-        let stored = self.backend.read(&self.workspace).map_err(|error| match error {
-            BackendError::Emptied { .. } => error.into_diagnostic(CANNOT_READ).hint(
-                "Copy the backup over it, and import what was created since. To start afresh, delete the empty file.",
-            ),
-            _ => error.into_diagnostic(CANNOT_READ),
-        })?;
-        let Some(stored) = stored else { return Ok(Base::default()) };
         let (state, outdated) =
-            self.open_bytes(&stored.bytes, &self.location()).map_err(|error| match error.hint {
+            self.open_bytes(&bytes, &self.location()).map_err(|error| match error.hint {
                 Some(_) => error,
                 None => error.maybe_hint(restore),
             })?;
-        Ok(Base {
-            state,
-            version: Some(stored.version),
-            outdated: outdated || files.is_some_and(|files| files.is_copy),
-        })
+        let outdated = outdated || files.is_some_and(|files| files.is_copy);
+        Ok(Fetched { state, version: Some(version), fingerprint: Some(fingerprint(&bytes)), outdated })
+    }
+
+    /// The state that the last run on a local file started from, whichever engine that was.
+    pub(crate) fn backed_up_state(&self) -> Option<State> {
+        let bytes = std::fs::read(self.backend.files(&self.workspace)?.usual_backup).ok()?;
+        self.decode(&bytes, "").ok()
+    }
+
+    /// Writes if the state still is as `expected`. When an answer is lost, the write ends in a passing fault, or its
+    /// retry meets the first attempt's bytes and is refused. So after either, the backend is asked what it holds.
+    pub(crate) fn write(&self, bytes: &[u8], expected: Option<&Version>) -> Result<Version, WriteFailure> {
+        let error = match self.backend.write(&self.workspace, bytes, expected) {
+            Ok(version) => return Ok(version),
+            Err(error) => error,
+        };
+        let may_be_lost = matches!(error, BackendError::Conflict | BackendError::Transient(_));
+        let is_certain = match self.backend.read(&self.workspace) {
+            Ok(Some(stored)) if may_be_lost && stored.bytes == bytes => return Ok(stored.version),
+            // A file gives its answer at once.
+            _ if error == BackendError::Conflict && self.is_local() => true,
+            Ok(stored) => stored.as_ref().map(|stored| &stored.version) == expected,
+            Err(_) => false,
+        };
+        Err(WriteFailure { error, is_certain })
     }
 
     /// How the names of this state's journals start.
@@ -206,11 +286,20 @@ impl Store {
         beside.with_file_name("errored.tfstate")
     }
 
+    /// New files for that state in folders that may be on other disks.
+    pub(crate) fn last_resorts(&self) -> impl Iterator<Item = PathBuf> {
+        let temporary = self.environment.variable("TMPDIR").map(|dir| self.environment.resolve(dir));
+        let name = format!("terrane-errored-{}.tfstate", random_uuid());
+        let folders = self.environment.home().map(Path::to_owned).into_iter();
+        folders.chain([temporary.unwrap_or_else(|| "/tmp".into())]).map(move |folder| folder.join(&name))
+    }
+
     fn lock(&self, locking: Locking) -> Result<(), Diagnostic> {
         if !locking.enabled {
             return Ok(());
         }
-        let (info, start, mut pause) = (LockInfo::new(locking.operation), Instant::now(), FIRST_PAUSE);
+        let (info, start, mut pause) =
+            (LockInfo::new(locking.purpose, &self.environment), Instant::now(), FIRST_PAUSE);
         loop {
             let Err(error) = self.backend.lock(&self.workspace, &info) else { return Ok(()) };
             let left = locking.timeout.saturating_sub(start.elapsed());
@@ -225,9 +314,9 @@ impl Store {
     }
 
     fn lock_hint(&self) -> &'static str {
-        match self.backend.files(&self.workspace) {
-            Some(_) => "Let that run finish, or wait for it with -lock-timeout=DURATION.",
-            None => {
+        match self.is_local() {
+            true => "Let that run finish, or wait for it with -lock-timeout=DURATION.",
+            false => {
                 "Wait for it with -lock-timeout=DURATION. If that run is dead, use \"terrane force-unlock ID\"."
             }
         }

@@ -2,12 +2,11 @@
 
 use std::io::Write;
 
-use terrane_addr::{AbsResourceInstance, DeposedKey};
 use terrane_config::TestFile;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, Interrupt, Mode, PlanOptions};
 use terrane_environment::Environment;
-use terrane_state::{Operation, Sink, State, Update};
+use terrane_state::{Intent, Sink, State, Update};
 
 use super::report::Reporter;
 use super::runner::{Runner, apply};
@@ -32,7 +31,7 @@ impl Sink for Unsaved {
         Ok(())
     }
 
-    fn intent(&self, _: &AbsResourceInstance, _: Option<DeposedKey>, _: Operation) -> Result<(), Diagnostic> {
+    fn intent(&self, _: Intent<'_>) -> Result<(), Diagnostic> {
         Ok(())
     }
 

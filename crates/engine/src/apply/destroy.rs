@@ -81,7 +81,7 @@ impl<'a> Applier<'a> {
         object: &Arc<Object>,
         batch: &mut Batch<'_>,
     ) -> Outcome {
-        self.intend(subject, terrane_state::Operation::Delete)?;
+        self.intend(subject, terrane_state::Mutation::Delete, &subject.null())?;
         let ((prior, marks), null) = (change.before.unmark_deep_with_paths(), subject.null());
         let response = subject.provider().apply(ApplyRequest {
             type_name: subject.type_name(),

@@ -121,8 +121,8 @@ impl Applier<'_> {
         before: &Value,
         batch: &mut Batch<'_>,
     ) -> Outcome<Value> {
-        use terrane_state::Operation::{Create, Update};
-        self.intend(subject, if job.prior.is_some() { Update } else { Create })?;
+        use terrane_state::Mutation::{Create, Update};
+        self.intend(subject, if job.prior.is_some() { Update } else { Create }, &job.decision.planned.value)?;
         let (planned, marks) = job.decision.planned.value.unmark_deep_with_paths();
         let response = subject.provider().apply(ApplyRequest {
             type_name: subject.type_name(),

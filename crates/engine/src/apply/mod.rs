@@ -14,7 +14,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::{DeposedKey, ResourceMode};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_state::{CheckObject, CheckResults, CheckStatus, Dependencies, Sink, State, Update};
+use terrane_state::{
+    CheckObject, CheckResults, CheckStatus, Dependencies, Intent, Mutation, Sink, State, Update,
+};
 
 pub(crate) use order::order_faults;
 pub(crate) use provision::{connection_value, provisioner_schema};
@@ -91,6 +93,13 @@ fn unjudged(planned: &CheckResults) -> CheckResults {
         result.objects.values_mut().for_each(|object| *object = CheckObject::default());
     }
     all
+}
+
+/// About how many bytes a value takes in a state.
+fn stored_size(value: &terrane_value::Value) -> u64 {
+    /// For a name, punctuation and a short value.
+    const EACH: u64 = 32;
+    EACH + value.as_str().map_or(0, str::len) as u64 + value.children().iter().map(stored_size).sum::<u64>()
 }
 
 struct Applier<'a> {
@@ -186,11 +195,12 @@ impl Applier<'_> {
     }
 
     /// Announces a call that changes a real object. The built-in provider has none.
-    fn intend(&self, subject: &Subject<'_>, operation: terrane_state::Operation) -> Outcome {
+    fn intend(&self, subject: &Subject<'_>, mutation: Mutation, planned: &terrane_value::Value) -> Outcome {
         if subject.connection.address.config.provider.is_builtin() {
             return Ok(());
         }
-        self.sunk(self.sink.intent(&subject.address, subject.deposed, operation))
+        let (addr, deposed, size) = (&subject.address, subject.deposed, stored_size(planned));
+        self.sunk(self.sink.intent(Intent { addr, deposed, mutation, size }))
     }
 
     fn sunk(&self, result: Result<(), Diagnostic>) -> Outcome {

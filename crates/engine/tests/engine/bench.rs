@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_addr::{AbsResourceInstance, DeposedKey, Provider};
+use terrane_addr::{AbsResourceInstance, Provider};
 use terrane_config::{Config, EarlyInputs, Loader, LocatedModule, ModuleLocator, ModuleRequest, Snapshot};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{
@@ -12,7 +12,7 @@ use terrane_engine::{
 };
 use terrane_lang::FunctionContext;
 use terrane_provider::Factories;
-use terrane_state::{Instance, Object, Operation, Sink, State, Update};
+use terrane_state::{Instance, Intent, Object, Sink, State, Update};
 use terrane_value::Value;
 use terrane_value::schema::Block;
 
@@ -232,12 +232,7 @@ impl Sink for Journal<'_> {
         self.write("begin".into(), |state| state.clone_from(start))
     }
 
-    fn intent(
-        &self,
-        addr: &AbsResourceInstance,
-        _: Option<DeposedKey>,
-        _: Operation,
-    ) -> Result<(), Diagnostic> {
+    fn intent(&self, Intent { addr, .. }: Intent<'_>) -> Result<(), Diagnostic> {
         self.write(format!("intent {}", addr.resource.name), |_| {})
     }
 

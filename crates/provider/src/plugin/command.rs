@@ -62,8 +62,11 @@ fn tie_to_this_process(command: &mut Command) {
     }
     let parent = rustix::process::getpid();
     let prepare = move || {
-        // SAFETY: ignoring a signal installs no code.
-        unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
+        // A terminal signals its whole process group, and the operations under way must finish.
+        for signal in [libc::SIGINT, libc::SIGHUP] {
+            // SAFETY: ignoring a signal installs no code.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         if rustix::process::getppid() == Some(parent) {

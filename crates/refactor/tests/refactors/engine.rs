@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use terrane_addr::{AbsResourceInstance, DeposedKey, Provider};
+use terrane_addr::{AbsResourceInstance, Provider};
 use terrane_config::{Config, EarlyInputs, Loader, Snapshot};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, Inputs, Interrupt, Plan, PlanOptions, ProvisionerRun, Provisioners, Silent};
 use terrane_lang::FunctionContext;
 use terrane_provider::{Builtin, Factories, RemoteStates};
 use terrane_refactor::{Findings, Options, RootModule};
-use terrane_state::{Operation, Sink, State, Update};
+use terrane_state::{Intent, Sink, State, Update};
 use terrane_value::schema::Block;
 use terrane_value::{Str, Value};
 
@@ -75,7 +75,7 @@ impl Sink for Nothing {
         Ok(())
     }
 
-    fn intent(&self, _: &AbsResourceInstance, _: Option<DeposedKey>, _: Operation) -> Result<(), Diagnostic> {
+    fn intent(&self, _: Intent<'_>) -> Result<(), Diagnostic> {
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use terrane_diag::Diagnostics;
 use terrane_engine::{Context, Inputs};
 use terrane_provider::Factories;
 use terrane_state::State;
+use terrane_store::LockPurpose;
 
 use super::moves_file::{self, WithMoves};
 use crate::files::write_private;
@@ -52,7 +53,7 @@ pub fn open_all(mut roots: Vec<(String, Root)>, lock: bool) -> Result<Vec<Folder
         locations.push(location);
         let inputs = root.inputs(&config)?;
         let access = match lock {
-            true => Access::Locked(Box::new(root.hold(&store, "automove")?)),
+            true => Access::Locked(Box::new(root.hold(&store, LockPurpose::Edit("automove"))?)),
             false => Access::Read(root.read(&store)?.unwrap_or_default()),
         };
         folders.push(Folder { name, inputs, root, config, providers, access });

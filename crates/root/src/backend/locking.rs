@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use terrane_diag::Diagnostics;
 use terrane_environment::EmergencyStop;
-use terrane_store::{DEFAULT_WORKSPACE, Locking, Session, Store};
+use terrane_store::{DEFAULT_WORKSPACE, LockPurpose, Locking, Session, Store};
 
 use crate::workspace::no_workspaces;
 use crate::{Host, Root, Tone};
@@ -51,14 +51,14 @@ impl Root {
         Locker { host: self.host(), options: self.locking, has_given_up: AtomicBool::new(false) }
     }
 
-    /// Locks and reads. `purpose` is what others are told, such as `OperationTypeApply`.
-    pub fn hold(&self, store: &Store, purpose: &str) -> Result<Held, Diagnostics> {
+    /// Locks and reads.
+    pub fn hold(&self, store: &Store, purpose: LockPurpose) -> Result<Held, Diagnostics> {
         self.locker().hold(store, purpose)
     }
 }
 
 impl Locker<'_> {
-    pub fn hold(&self, store: &Store, purpose: &str) -> Result<Held, Diagnostics> {
+    pub fn hold(&self, store: &Store, purpose: LockPurpose) -> Result<Held, Diagnostics> {
         if store.workspace() != DEFAULT_WORKSPACE && !store.backend().has_workspaces() {
             return Err(no_workspaces());
         }
@@ -68,12 +68,15 @@ impl Locker<'_> {
         if !session.exists() {
             store.backend().misplaced_state(store.workspace()).into_iter().for_each(|it| frontend.warn(it));
         }
-        let stop = self.host.stops.add(move || stop().unwrap_or_else(|error| frontend.alert(error)));
+        let stop =
+            self.host.stops.add(move || stop().into_iter().for_each(|finding| frontend.alert(finding)));
+        let interrupt = self.host.interrupt.clone();
+        session.hurry_when(move || interrupt.is_requested());
         Ok(Held { session, _emergency_stop: stop })
     }
 
     /// Gives `work` the way to lock. An interrupt ends the wait.
-    pub fn with<R>(&self, purpose: &str, work: impl FnOnce(Locking<'_>) -> R) -> R {
+    pub fn with<R>(&self, purpose: LockPurpose, work: impl FnOnce(Locking<'_>) -> R) -> R {
         self.host.frontend.defer_interrupts();
         let announced = AtomicBool::new(false);
         let keep_waiting = &|waited: Duration| {
@@ -84,7 +87,7 @@ impl Locker<'_> {
             !self.host.interrupt.is_requested() && !self.has_given_up.load(Relaxed)
         };
         let LockOptions { enabled, timeout } = self.options;
-        work(Locking { operation: purpose, enabled, timeout, keep_waiting })
+        work(Locking { purpose, enabled, timeout, keep_waiting })
     }
 
     /// Ends a wait on another thread.

@@ -2,13 +2,13 @@
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
-use terrane_store::{DEFAULT_WORKSPACE, Store};
+use terrane_store::{DEFAULT_WORKSPACE, LockPurpose, Store};
 
 use super::{Held, Storage};
 use crate::workspace::workspaces_of;
 use crate::{Root, Tone};
 
-const PURPOSE: &str = "migration";
+const PURPOSE: LockPurpose = LockPurpose::Edit("migration");
 
 pub struct Migration<'a> {
     from: Storage,

@@ -84,7 +84,9 @@ impl Root {
             self.frontend().warn(Diagnostic::warning("State file options are ignored", detail));
         }
         let ciphers = self.ciphers(module)?;
-        let store = Store::new(backend, workspace, &self.data_path()).with_cipher(ciphers.state);
+        let store = Store::new(backend, workspace, &self.data_path())
+            .with_cipher(ciphers.state)
+            .with_environment(self.environment());
         self.environment().log(format_args!("the state of workspace {workspace} is {}", store.location()));
         Ok(Storage { store, record, plan_cipher: ciphers.plan })
     }

@@ -8,6 +8,7 @@ use std::path::Path;
 use terrane_config::{Config, Loader};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::Plan;
+use terrane_store::LockPurpose;
 
 pub use self::file::PlanFile;
 use self::file::Provenance;
@@ -78,7 +79,7 @@ impl Root {
         }
         check_providers(self, &file.provenance.providers)?;
         let storage = self.storage_of(file.provenance.backend.clone(), &config.module, &self.state_files)?;
-        let locked = LockedRoot::new(self, storage, "OperationTypeApply", || Ok(config))?;
+        let locked = LockedRoot::new(self, storage, LockPurpose::Apply, || Ok(config))?;
         file.check_fresh(locked.state())?;
         Ok((locked, file.plan))
     }

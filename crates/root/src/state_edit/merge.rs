@@ -5,7 +5,7 @@ use std::path::Path;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_environment::Environment;
 use terrane_state::{Conflict, FormatError, State};
-use terrane_store::{Locking, Store};
+use terrane_store::{LockPurpose, Locking, Store};
 
 use crate::{Host, Root, VariableSource, failure};
 
@@ -27,7 +27,8 @@ impl StateMerge<'_> {
             Err(error) => Err(failure("Cannot read the state", format!("{error}."))),
         };
         let files = [read("BASE", self.base)?, read("OURS", self.ours)?, read("THEIRS", self.theirs)?];
-        let mut store = Store::file(&host.environment.absolute(self.ours), Some("-".into()));
+        let mut store = Store::file(&host.environment.absolute(self.ours), Some("-".into()))
+            .with_environment(&host.environment);
 
         let mut decoded = files.each_ref().map(|(_, _, bytes)| State::decode(bytes));
         if files[0].2.trim_ascii().is_empty() {
@@ -50,7 +51,7 @@ impl StateMerge<'_> {
         let name = self.kept_at.unwrap_or(self.ours);
         let merged =
             terrane_state::merge(base, ours, theirs).map_err(|conflicts| refusal(name, &conflicts))?;
-        store.overwrite(Locking::new("state-merge"), &merged)?;
+        store.overwrite(Locking::new(LockPurpose::Edit("state-merge")), &merged)?;
         Ok(())
     }
 }

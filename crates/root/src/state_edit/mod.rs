@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
-use terrane_store::{PLAN_OPERATION, Store};
+use terrane_store::{LockPurpose, Store};
 
 pub use self::merge::StateMerge;
 use self::relocation::{INVALID_TARGET, Relocation};
@@ -42,19 +42,18 @@ impl Root {
         self.read(&store)?.ok_or_else(|| no_state(&store))
     }
 
-    /// Locks a state that must exist. `purpose` is `None` for a dry run.
-    pub fn hold_for_edit(&self, edit: StateEdit<'_>, purpose: Option<&str>) -> Result<Held, Diagnostics> {
+    /// Locks a state that must exist.
+    pub fn hold_for_edit(&self, edit: StateEdit<'_>, purpose: LockPurpose) -> Result<Held, Diagnostics> {
         let store = self.store_with_dated_backup(edit)?;
-        let held = self.hold(&store, purpose.unwrap_or(PLAN_OPERATION))?;
+        let held = self.hold(&store, purpose)?;
         if held.exists() { Ok(held) } else { Err(no_state(&store)) }
     }
 
     /// Gives the old and the new address of each module, resource or instance that moves as a whole.
     pub fn move_in_state(&self, request: &StateMove<'_>) -> Result<Vec<(String, String)>, Diagnostics> {
-        let purpose = (!request.dry_run).then_some("state-mv");
+        let purpose = if request.dry_run { LockPurpose::Plan } else { LockPurpose::Edit("state-mv") };
         let held = self.hold_for_edit(request.source, purpose)?;
-        let held_out =
-            self.hold_destination(request.destination, &held, purpose.unwrap_or(PLAN_OPERATION))?;
+        let held_out = self.hold_destination(request.destination, &held, purpose)?;
 
         let mut source = held.state().clone();
         let mut destination = held_out.as_ref().map(|held| held.state().clone());
@@ -79,7 +78,7 @@ impl Root {
         &self,
         edit: StateEdit<'_>,
         source: &Held,
-        purpose: &str,
+        purpose: LockPurpose,
     ) -> Result<Option<Held>, Diagnostics> {
         let own_file = source.store().backend().files(source.store().workspace());
         let own_file = own_file.and_then(|files| files.state.canonicalize().ok());
@@ -97,7 +96,9 @@ impl Root {
         };
         let resolve = |path: &Path| self.environment().resolve(path);
         let backup = backup.map(|path| if path == Path::new("-") { path } else { resolve(&path) });
-        Ok(Store::file(&resolve(file), backup).with_cipher(self.ciphers(&*self.storage_module()?)?.state))
+        Ok(Store::file(&resolve(file), backup)
+            .with_environment(self.environment())
+            .with_cipher(self.ciphers(&*self.storage_module()?)?.state))
     }
 
     /// Edits cannot be planned first, so each keeps a backup of its own. As in the reference, `-` does not stop that.

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
+use terrane_store::LockPurpose;
 
 use crate::Root;
 
-const PURPOSE: &str = "state-push";
+const PURPOSE: LockPurpose = LockPurpose::Edit("state-push");
 
 impl Root {
     /// With `force`, it overwrites a state that is newer, unrelated or damaged.

@@ -29,6 +29,22 @@ pub(super) fn compare(old: &Object, new: &Object) -> Vec<AttributeDiff> {
     comparison.found
 }
 
+impl Object {
+    /// The `id`, unless showing it would give away a sensitive value, which providers often build ids from.
+    pub fn public_id(&self) -> Option<String> {
+        /// A shorter text is in many others by chance.
+        const TELLING: usize = 4;
+        let (id, tree) = (self.id()?, tree(self));
+        let sensitive = self.sensitive_paths.iter().map(path_text).collect();
+        let mut comparison = Comparison { sensitive, secrets: FxHashSet::default(), found: Vec::new() };
+        comparison.collect_secrets("", &tree, false);
+        let is_in =
+            |part: &str, whole: &str| part == whole || (part.len() >= TELLING && whole.contains(part));
+        let is_secret = comparison.secrets.iter().any(|secret| is_in(secret, &id) || is_in(&id, secret));
+        (!is_secret).then_some(id)
+    }
+}
+
 fn tree(object: &Object) -> Node<'_> {
     match &object.attributes {
         Attributes::Json(json) => json.node(),

@@ -71,7 +71,8 @@ impl StateDiff {
 
 type Side<'a> = (&'a ProviderInstance, &'a Object);
 
-/// Compares objects and outputs. Order, layout, serial, lineage and check results do not count.
+/// Compares objects and outputs. Order, layout, serial, lineage, check results and an identity that
+/// only one side has do not count.
 pub fn diff(before: &State, after: &State) -> StateDiff {
     let moves = moves::find(before, after);
     let origins: BTreeMap<_, _> = moves.iter().map(|(from, to)| (to, from)).collect();
@@ -88,7 +89,9 @@ pub fn diff(before: &State, after: &State) -> StateDiff {
                 }
             }
             match (old, new) {
-                (Some(old), Some(new)) if old != new => push(Change::Changed, Some((old, new))),
+                (Some(old), Some(new)) if old.0 != new.0 || !old.1.same_but_for_lost_identity(new.1) => {
+                    push(Change::Changed, Some((old, new)))
+                }
                 (Some(_), None) => push(Change::Removed, None),
                 (None, Some(_)) => push(Change::Added, None),
                 _ => {}
@@ -135,7 +138,7 @@ fn metadata(old: Side, new: Side) -> Vec<AttributeDiff> {
     let (old, new) = (old.1, new.1);
     let opaque = [
         ("sensitive_attributes", old.sensitive_paths != new.sensitive_paths),
-        ("identity", old.identity != new.identity),
+        ("identity", old.has_other_identity_than(new)),
         ("private", old.private != new.private),
         ("other fields", old.unknown_fields != new.unknown_fields),
     ];

@@ -67,3 +67,15 @@ fn sensitive_values_and_their_copies_are_hidden() {
         ["Changed t.a", "copy Sensitive Sensitive", "input.k Sensitive Sensitive"]
     );
 }
+
+#[test]
+fn an_id_that_is_made_of_a_secret_is_not_public() {
+    let id = |attributes| {
+        let sensitive_paths = [terrane_value::Path::attr("secret")].into_iter().collect();
+        crate::Object { sensitive_paths, ..super::object(attributes) }.public_id()
+    };
+    assert_eq!(id("{'id':'i-1','secret':'swordfish'}").as_deref(), Some("i-1"));
+    assert_eq!(id("{'id':'abc','secret':'abc'}"), None);
+    assert_eq!(id("{'id':'users/swordfish','secret':['swordfish']}"), None);
+    assert_eq!(id("{'id':'swordfish','secret':'name=swordfish'}"), None);
+}

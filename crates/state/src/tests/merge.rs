@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
-use super::{edited, edits, seeded, state};
-use crate::{State, merge};
+use super::{edited, edits, object, seeded, state, state_of};
+use crate::{Identity, Json, Object, State, diff, merge};
 
 fn conflicts(base: &[(&str, &str)], ours: &[(&str, &str)], theirs: &[(&str, &str)]) -> Vec<String> {
     merge(&state(base), &state(ours), &state(theirs))
@@ -64,6 +64,26 @@ fn a_new_instance_follows_the_provider_that_the_other_side_chose() {
     let hosts: Vec<&str> =
         merged.instances().map(|(_, instance)| &*instance.provider.config.provider.host).collect();
     assert_eq!(hosts, ["a.example"; 2]);
+}
+
+#[test]
+fn an_identity_that_an_engine_dropped_or_added_is_no_change() {
+    let identified = |attributes| {
+        let identity = Some(Identity { schema_version: 0, json: Json::parse("{\"name\":\"x\"}").unwrap() });
+        state_of([("t.a", Object { identity, ..object(attributes) })])
+    };
+    let [plain, edited, deleted] = [&[("t.a", X)][..], &[("t.a", EDITED)], &[]].map(state);
+    for (base, rewritten) in [(identified(X), plain.clone()), (plain.clone(), identified(X))] {
+        assert!(diff(&base, &rewritten).is_empty());
+        for changed in [&identified(EDITED), &edited, &deleted] {
+            assert!(merge(&base, changed, &rewritten).unwrap().same_content(changed));
+            assert!(merge(&base, &rewritten, changed).unwrap().same_content(changed));
+        }
+    }
+    for base in [&plain, &deleted] {
+        assert!(merge(base, &edited, &identified(EDITED)).unwrap().same_content(&identified(EDITED)));
+        assert!(merge(base, &identified(EDITED), &edited).unwrap().same_content(&identified(EDITED)));
+    }
 }
 
 proptest! {

@@ -1,7 +1,4 @@
-//! Updates that remember what they replaced, so that they can be merged into a state that has moved on.
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! Updates that remember what they replaced and why, so that they can be laid over another state.
 
 use serde::{Deserialize, Serialize};
 use terrane_state::{Object, State, UnknownFields, Update};
@@ -12,18 +9,49 @@ use super::ObjectKey;
 pub(crate) struct Change {
     pub update: Update,
     /// The digest of the object that was there.
-    before: Option<String>,
+    pub(super) before: Option<String>,
+    #[serde(default)]
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// No real object changed: a refresh, a move, an import, the end of a provisioner.
+    #[default]
+    Bookkeeping,
+    /// A command such as `state rm`, which means exactly what it says.
+    Edit,
+    /// A provider made the object.
+    Created,
+    /// A provider updated or deleted it.
+    Changed,
+    /// An earlier run created it, and this one took it from that run's journal.
+    Recovered,
+    /// Another run has changed it since, and this is what that run stored.
+    Superseded,
+    /// The same, but which of the two came later is not certain, so the user is told.
+    Doubted,
+}
+
+impl Cause {
+    pub fn is_creation(self) -> bool {
+        matches!(self, Cause::Created | Cause::Recovered)
+    }
+
+    pub fn is_another_runs(self) -> bool {
+        matches!(self, Cause::Superseded | Cause::Doubted)
+    }
 }
 
 impl Change {
-    /// Applies `update` to `state`.
-    pub fn make(state: &mut State, update: Update) -> Change {
+    /// `update`, as it changes `state`.
+    pub fn to(state: &State, update: Update, cause: Cause) -> Change {
         let before = match &update {
-            Update::Object { addr, deposed, .. } => state.object(addr, *deposed).map(digest),
+            Update::Object { addr, deposed, .. } => state.object(addr, *deposed).map(|it| digest(it)),
             Update::Output { .. } => None,
         };
-        state.apply(&update);
-        Change { update, before }
+        Change { update, before, cause }
     }
 
     pub fn key(&self) -> Option<ObjectKey> {
@@ -32,49 +60,46 @@ impl Change {
             Update::Output { .. } => None,
         }
     }
+
+    /// What it leaves at its key.
+    pub fn object(&self) -> Option<&Object> {
+        match &self.update {
+            Update::Object { object, .. } => object.as_deref(),
+            Update::Output { .. } => None,
+        }
+    }
+
+    /// The built-in provider has no real objects, and never repeats an id.
+    pub fn is_built_in(&self) -> bool {
+        matches!(&self.update, Update::Object { provider, .. } if provider.config.provider.is_builtin())
+    }
+
+    /// Whether it gives an object to an address, by creating, importing or moving.
+    pub fn is_arrival(&self) -> bool {
+        self.object().is_some() && (self.before.is_none() || self.cause.is_creation())
+    }
 }
 
-fn digest(object: &Arc<Object>) -> String {
-    // An update inherits the unknown fields, so they must not tell its result from what it carries.
-    let known = Object { unknown_fields: UnknownFields::new(), ..Object::clone(object) };
+/// Leaves out what another engine drops when it merely writes the state again.
+pub(super) fn digest(object: &Object) -> String {
+    digest_with_identity(&Object { identity: None, ..object.clone() })
+}
+
+/// What version 1 of the journal recorded.
+pub(super) fn digest_with_identity(object: &Object) -> String {
+    let known = Object { unknown_fields: UnknownFields::new(), ..object.clone() };
     crate::digest(&serde_json::to_vec(&known).unwrap_or_default())
 }
 
-/// Applies changes to a state that may hold some of them already, and other runs' changes too.
-///
-/// An object that is none of the things that the changes knew it as is left alone, and is described in
-/// the result. Outputs and data sources are derived, so they never conflict.
-pub(crate) fn replay<'c>(state: &mut State, changes: impl Iterator<Item = &'c Change>) -> Vec<String> {
-    let mut histories = BTreeMap::<ObjectKey, Vec<&Change>>::new();
-    for change in changes {
-        match change.key().filter(|(address, _)| address.resource.is_managed()) {
-            Some(key) => histories.entry(key).or_default().push(change),
-            None => state.apply(&change.update),
-        }
-    }
-    let mut conflicts = Vec::new();
-    for ((address, deposed), history) in histories {
-        let Some(last @ Update::Object { object, .. }) = history.last().map(|change| &change.update) else {
-            continue;
-        };
-        let (current, result) = (state.object(&address, deposed).map(digest), object.as_ref().map(digest));
-        if current == result || history.iter().any(|change| change.before == current) {
-            state.apply(last);
-        } else if history.iter().any(|change| change.before != result) {
-            conflicts.push(format!("{}{}", name(&(address, deposed)), whereabouts(object.as_deref())));
-        }
-    }
-    conflicts
-}
-
-pub(crate) fn name((address, deposed): &ObjectKey) -> String {
+pub(super) fn name((address, deposed): &ObjectKey) -> String {
     deposed.map_or_else(|| address.to_string(), |key| format!("{address} (deposed object {key})"))
 }
 
-/// What a user needs in order to find the object again.
-pub(crate) fn whereabouts(object: Option<&Object>) -> String {
-    let Some(object) = object else { return " (destroyed)".to_owned() };
-    let hides_id =
-        object.sensitive_paths.iter().any(|path| path.first().is_none_or(|step| step.name() == Some("id")));
-    object.id().filter(|_| !hides_id).map(|id| format!(" (id {id:?})")).unwrap_or_default()
+/// A result, with what a user needs in order to find its object again.
+pub(crate) fn describe(key: &ObjectKey, result: Option<&Object>) -> String {
+    match result.map(Object::public_id) {
+        None => format!("{} (destroyed)", name(key)),
+        Some(None) => name(key),
+        Some(Some(id)) => format!("{} (id {id:?})", name(key)),
+    }
 }

@@ -2,16 +2,18 @@
 //!
 //! Such a line has three fields, with a space between them: a CRC-32 of the rest in hexadecimal, how many
 //! bytes of the file were synced when it was written, and the group as JSON, or encrypted and in base64.
+//!
+//! Version 1 gave no cause for a change, and noted an upload only once it had succeeded.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use terrane_state::State;
 
-use super::Entry;
+use super::{Cause, Change, Entry, Evidence, Header, History, reconcile};
 use crate::Cipher;
 
 const TITLE: &str = "terrane journal ";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
 
 pub(super) fn first_line() -> Vec<u8> {
     format!("{TITLE}{VERSION}\n").into_bytes()
@@ -34,12 +36,13 @@ pub(super) fn parse(bytes: &[u8], cipher: Option<&dyn Cipher>) -> Result<Vec<Ent
     let lines: Vec<_> = lines.map(|line| (line.len() + 1, fields(line))).collect();
     let durable =
         lines.iter().filter_map(|(_, fields)| fields.map(|(durable, _)| durable)).max().unwrap_or(0);
-    match title.strip_prefix(TITLE.as_bytes()) {
-        Some(version) if version == VERSION.as_bytes() => {}
+    let is_version_1 = match title.strip_prefix(TITLE.as_bytes()) {
+        Some(version) if version == VERSION.as_bytes() => false,
+        Some(b"1") => true,
         Some([b'0'..=b'9', ..]) => return Err("another version of terrane wrote it".to_owned()),
         _ if durable == 0 => return Ok(Vec::new()),
         _ => return Err("its first line is damaged".to_owned()),
-    }
+    };
     let (mut entries, mut offset) = (Vec::new(), title.len() + 1);
     for (number, (length, fields)) in (2..).zip(lines) {
         let plain = match fields {
@@ -51,7 +54,26 @@ pub(super) fn parse(bytes: &[u8], cipher: Option<&dyn Cipher>) -> Result<Vec<Ent
         entries.extend(group.map_err(|_| format!("its line {number} is invalid"))?);
         offset += length;
     }
-    Ok(entries)
+    Ok(if is_version_1 { with_causes(entries) } else { entries })
+}
+
+/// Gives each result the cause that its intent tells.
+fn with_causes(mut entries: Vec<Entry>) -> Vec<Entry> {
+    let mut history = History::default();
+    for entry in &mut entries {
+        if let Entry::Changes { changes, .. } = entry {
+            let explain = |change: &Change| {
+                let cause = change.key().and_then(|key| history.cause_of_result(&key, true));
+                // The built-in provider's creates have no intent.
+                let otherwise =
+                    if change.is_arrival() && change.is_built_in() { Cause::Created } else { change.cause };
+                Change { cause: cause.unwrap_or(otherwise), ..change.clone() }
+            };
+            *changes = changes.iter().map(explain).collect();
+        }
+        history.add(entry.clone());
+    }
+    entries
 }
 
 /// The synced length and the payload of a line whose checksum is right.
@@ -75,6 +97,7 @@ fn open(payload: &[u8], cipher: Option<&dyn Cipher>) -> Result<Vec<u8>, String> 
 /// Reads an unencrypted journal and replays it onto an empty state, as the fuzz target does.
 pub fn check_journal(bytes: &[u8]) -> Result<State, String> {
     let mut state = State::default();
-    super::recovery::Run::new(parse(bytes, None)?).replay(&mut state);
+    let history = History::new(Header::default(), parse(bytes, None)?);
+    reconcile(&history, &state, Evidence::default(), true).apply(&mut state);
     Ok(state)
 }

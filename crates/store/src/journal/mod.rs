@@ -1,23 +1,33 @@
-//! The journal: what an apply has been told, kept until the state holds it too.
+//! The journal: everything that an apply has been told, kept until the run ends with all of it stored.
 //!
 //! Each run writes a file of its own and holds an `flock` on it, so a file without one is a dead run's.
+//! The entries of a run, alive or dead, add up to a [`History`], which [`reconcile`] lays over a stored state.
 
 mod change;
+mod evidence;
 mod format;
+mod history;
+mod reconcile;
 mod recovery;
+mod room;
+mod track;
 mod writer;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use terrane_addr::{AbsResourceInstance, DeposedKey};
-use terrane_state::Operation;
+use terrane_state::Mutation;
 
-pub(crate) use change::{Change, name, replay, whereabouts};
+pub(crate) use change::{Cause, Change, describe};
+pub(crate) use evidence::Evidence;
 pub use format::check_journal;
-pub(crate) use recovery::{Recovery, interrupted_warning};
+pub(crate) use history::History;
+pub(crate) use reconcile::{Reconciled, reconcile};
+pub(crate) use recovery::{Journals, Recovery, doubt_warning};
 pub(crate) use writer::Journal;
 
 use crate::disk;
@@ -28,32 +38,41 @@ const EXTENSION: &str = "journal";
 pub(crate) type ObjectKey = (AbsResourceInstance, Option<DeposedKey>);
 
 /// The operations that were started and have no result.
-pub(crate) type Intents = BTreeMap<ObjectKey, Operation>;
+pub(crate) type Intents = BTreeMap<ObjectKey, Mutation>;
+
+/// Orders the groups of changes of one run. The first is 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Sequence(u64);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Entry {
-    /// The first entry.
+    /// The first entry. It comes again when a first run joins the lineage of another.
     Header(Header),
     Intent {
         addr: AbsResourceInstance,
         deposed: Option<DeposedKey>,
-        operation: Operation,
+        operation: Mutation,
     },
     /// An intent of an earlier run, which no later change settles.
     Interrupted {
         addr: AbsResourceInstance,
         deposed: Option<DeposedKey>,
-        operation: Operation,
+        operation: Mutation,
     },
-    /// Changes that belong together. Their numbers rise.
+    /// Changes that belong together.
     Changes {
-        number: u64,
-        changes: std::sync::Arc<[Change]>,
+        number: Sequence,
+        changes: Arc<[Change]>,
     },
-    /// The stored state holds all changes up to this number.
+    /// Written before the state is, because others may see a write whose answer never comes.
+    Upload(Upload),
+    /// The latest upload is known not to have been stored.
+    Rejected,
+    /// Version 1 had this in place of an upload, and wrote it afterwards.
     Stored {
-        number: u64,
+        number: Sequence,
         lineage: String,
     },
 }
@@ -63,8 +82,19 @@ pub(crate) struct Header {
     pub location: String,
     pub workspace: String,
     pub lineage: String,
-    /// The version of the stored state that the run started from, if there was one.
+    /// The fingerprint of the stored state that the run started from, if there was one. In version 1, the
+    /// backend's version of it.
     pub base: Option<String>,
+}
+
+/// A state that the run sent to the backend.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Upload {
+    /// It holds all changes up to this one.
+    pub number: Sequence,
+    pub serial: u64,
+    /// `None` where a journal of version 1 does not say.
+    pub fingerprint: Option<String>,
 }
 
 /// The journal files whose names start with `stem`, oldest first, with their numbers.

@@ -3,59 +3,103 @@
 use std::fs::TryLockError;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use terrane_diag::Diagnostic;
-use terrane_state::{Operation, State};
+use terrane_state::{Mutation, State};
 
 use super::change::name;
-use super::{Change, Entry, Header, Intents, format, list, replay, writer};
-use crate::{Cipher, bulleted, disk};
+use super::evidence::object_at;
+use super::track::is_equal;
+use super::{Change, Evidence, Header, History, Intents, describe, format, list, reconcile, writer};
+use crate::store::Fetched;
+use crate::{Store, bulleted, disk};
 
 /// How long a killed process may take to let go of its files.
 const DYING: Duration = Duration::from_millis(10);
 const DYING_POLLS: usize = 20;
 
+/// The journals of dead runs, oldest first.
+pub(crate) struct Journals(Vec<(PathBuf, History)>);
+
 /// What the dead runs left.
 #[derive(Default)]
 pub(crate) struct Recovery {
     files: Vec<PathBuf>,
+    /// The stored state, with the results that fit it.
+    pub state: State,
+    /// What makes that state of the stored one. Empty if they are the same.
+    pub changes: Vec<Change>,
+    /// The serial for storing it.
+    pub serial: u64,
     pub interrupted: Intents,
+    doubted: Vec<String>,
     /// The results that do not fit the stored state. Nothing may be written until they are settled.
     pub conflicts: Vec<Diagnostic>,
-    /// Whether any result was not known to be stored.
-    pub has_changes: bool,
 }
 
-/// What one journal says.
-#[derive(Default)]
-pub(super) struct Run {
-    header: Header,
-    /// The changes that the stored state was not known to hold.
-    unstored: Vec<(u64, Arc<[Change]>)>,
-    was_stored: bool,
-    interrupted: Intents,
-}
-
-/// The journals of dead runs, oldest first.
-pub(crate) struct Journals(Vec<(PathBuf, Run)>);
-
-impl Recovery {
-    /// Reads the journals. This comes before reading the state, which another run's recovery writes first.
-    pub fn find(stem: &Path, cipher: Option<&dyn Cipher>) -> Result<Journals, Diagnostic> {
+impl Journals {
+    /// This comes before reading the state, which another run's recovery writes before it drops its journal.
+    pub fn read(store: &Store) -> Result<Journals, Diagnostic> {
         let unreadable = |error: io::Error| Diagnostic::error("Cannot read the journal", format!("{error}."));
         let mut runs = Vec::new();
-        for (_, path) in list(stem).map_err(unreadable)? {
+        for (_, path) in list(&store.journal_stem()).map_err(unreadable)? {
             let Some(bytes) = read_if_dead(&path).map_err(unreadable)? else { continue };
-            let entries = format::parse(&bytes, cipher).map_err(|why| {
+            let entries = format::parse(&bytes, store.cipher.as_deref()).map_err(|why| {
                 let detail =
                     format!("{} holds results of an apply that did not finish, but {why}.", path.display());
                 Diagnostic::error("Cannot read the journal", detail).hint(GIVE_UP)
             })?;
-            runs.push((path, Run::new(entries)));
+            runs.push((path, History::new(Header::default(), entries)));
         }
         Ok(Journals(runs))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn overlay(self, store: &Store, stored: &Fetched) -> Recovery {
+        let serial = stored.state.serial.saturating_add(1);
+        let mut recovery = Recovery { state: stored.state.clone(), serial, ..Recovery::default() };
+        for (path, mut history) in self.0 {
+            recovery.interrupted.append(&mut history.interrupted);
+            recovery.interrupted.append(&mut history.open);
+            let evidence = Evidence::gather(&history, stored, || store.backed_up_state());
+            match evidence.is_own || belongs_to(&history, &stored.state) {
+                true => recovery.take(&path, history, evidence),
+                false => recovery.conflicts.extend(homeless(&path, &history, &stored.state)),
+            }
+            recovery.files.push(path);
+        }
+        if !recovery.changes.is_empty() && recovery.state.same_content(&stored.state) {
+            recovery.changes.clear();
+        }
+        recovery
+    }
+}
+
+/// A first run made up its lineage, so it fits a state that manages nothing, such as a peer makes by locking.
+fn belongs_to(history: &History, state: &State) -> bool {
+    history.header.lineage == state.lineage
+        || (history.header.base.is_none() && !state.has_managed_resources() && history.uploads.is_empty())
+}
+
+impl Recovery {
+    fn take(&mut self, path: &Path, mut history: History, evidence: Evidence) {
+        // Whoever wrote after the crash has worked out the outputs later.
+        let mut reconciled = reconcile(&history, &self.state, evidence, evidence.is_own);
+        reconciled.apply(&mut self.state);
+        if self.state.lineage.is_empty() && !self.state.is_empty() {
+            self.state.lineage.clone_from(&history.header.lineage);
+        }
+        if !reconciled.conflicts.is_empty() {
+            self.conflicts.push(conflict(path, &reconciled.describe_conflicts()));
+        }
+        self.changes.append(&mut reconciled.missing);
+        self.serial = self.serial.max(history.serial_after(0));
+        history.next_entry(reconciled.superseding).into_iter().for_each(|entry| history.add(entry));
+        self.doubted.extend(history.doubted());
     }
 
     pub fn has_files(&self) -> bool {
@@ -65,66 +109,9 @@ impl Recovery {
     pub fn remove_files(&self) -> Result<(), Diagnostic> {
         self.files.iter().try_for_each(|path| writer::remove(path))
     }
-}
 
-const GIVE_UP: &str =
-    "To go on without these results, move the journal away, and import the objects that are missing.";
-
-impl Journals {
-    /// Replays each journal onto `state`, which has no lineage if none is stored.
-    pub fn overlay(self, state: &mut State) -> Recovery {
-        let mut recovery = Recovery::default();
-        for (path, mut run) in self.0 {
-            let is_first_run = run.header.base.is_none() && !run.was_stored;
-            if is_first_run || run.header.lineage == state.lineage {
-                recovery.has_changes |= !run.unstored.is_empty();
-                let objects = run.replay(state);
-                recovery.conflicts.extend((!objects.is_empty()).then(|| conflict(&path, &objects)));
-                recovery.interrupted.append(&mut run.interrupted);
-            } else if !run.unstored.is_empty() {
-                recovery.conflicts.push(foreign(&path, &run.header));
-            }
-            recovery.files.push(path);
-        }
-        recovery
-    }
-}
-
-impl Run {
-    pub fn new(entries: Vec<Entry>) -> Run {
-        let (mut run, mut open) = (Run::default(), Intents::new());
-        let mut stored = 0;
-        for entry in entries {
-            match entry {
-                Entry::Header(header) => run.header = header,
-                Entry::Intent { addr, deposed, operation } => {
-                    open.insert((addr, deposed), operation);
-                }
-                Entry::Interrupted { addr, deposed, operation } => {
-                    run.interrupted.insert((addr, deposed), operation);
-                }
-                Entry::Changes { number, changes } => {
-                    for key in changes.iter().filter_map(Change::key) {
-                        open.remove(&key);
-                    }
-                    run.unstored.push((number, changes));
-                }
-                Entry::Stored { number, lineage } => {
-                    (stored, run.header.lineage, run.was_stored) = (number, lineage, true)
-                }
-            }
-        }
-        run.unstored.retain(|(number, _)| *number > stored);
-        run.interrupted.append(&mut open);
-        run
-    }
-
-    /// Returns the objects that conflict.
-    pub fn replay(&self, state: &mut State) -> Vec<String> {
-        if state.lineage.is_empty() && !self.unstored.is_empty() {
-            state.lineage.clone_from(&self.header.lineage);
-        }
-        replay(state, self.unstored.iter().flat_map(|(_, changes)| changes.iter()))
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        interrupted_warnings(&self.interrupted).chain(doubt_warning(&self.doubted)).collect()
     }
 }
 
@@ -140,32 +127,59 @@ fn read_if_dead(path: &Path) -> io::Result<Option<Vec<u8>>> {
     Ok(None)
 }
 
+const IN_CONFLICT: &str = "The journal is in conflict with the state";
+const GIVE_UP: &str =
+    "To go on without these results, move the journal away, and import the objects that are missing.";
+
 fn conflict(path: &Path, objects: &[String]) -> Diagnostic {
     let detail = format!(
-        "{} holds results of an apply that did not finish, and another run has changed the same objects:{}",
+        "{} holds results of an apply that did not finish. Another run has written the state since, and it has \
+         something else for these:{}",
         path.display(),
         bulleted(objects),
     );
-    Diagnostic::error("The journal is in conflict with the state", detail).hint(GIVE_UP)
+    Diagnostic::error(IN_CONFLICT, detail).hint(
+        "Save the output of \"terrane state pull\", which has the journal's other results. Move the journal away, \
+         and \"terrane state push\" that file. Then import or delete each object above that still exists.",
+    )
 }
 
-fn foreign(path: &Path, header: &Header) -> Diagnostic {
+/// The refusal for a journal whose state was deleted or replaced, unless it has nothing to lose.
+fn homeless(path: &Path, history: &History, state: &State) -> Option<Diagnostic> {
+    let tracks = history.tracks();
+    let lacking = tracks.iter().filter(|(key, track)| {
+        track.result().map_or(!track.is_void(), |result| !is_equal(Some(result), object_at(state, key)))
+    });
+    let objects: Vec<String> = lacking.map(|(key, track)| describe(key, track.result())).collect();
     let detail = format!(
-        "{} holds results of an apply that did not finish. They belong to a state of lineage {}, which is no \
-         longer at {}.",
+        "{} holds results of an apply that did not finish. They belong to a state of lineage {}, which is not \
+         at {}:{}",
         path.display(),
-        header.lineage,
-        header.location,
+        history.header.lineage,
+        history.header.location,
+        bulleted(&objects),
     );
-    Diagnostic::error("The journal is in conflict with the state", detail)
-        .hint(format!("Restore that state. {GIVE_UP}"))
+    let remedy = match history.header.base {
+        Some(_) => "Restore that state.",
+        None => "If the state that is there does not belong there, move it away: the journal needs no other.",
+    };
+    (!objects.is_empty()).then(|| Diagnostic::error(IN_CONFLICT, detail).hint(format!("{remedy} {GIVE_UP}")))
 }
 
-pub(crate) fn interrupted_warning(intents: &Intents) -> Vec<Diagnostic> {
+pub(crate) fn doubt_warning(results: &[String]) -> Option<Diagnostic> {
+    let detail = "Another run has stored something else for these, and that is kept. It may be older than what \
+                  terrane did:";
+    (!results.is_empty()).then(|| {
+        Diagnostic::warning("Results gave way to another run's", format!("{detail}{}", bulleted(results)))
+            .hint("A refresh corrects what is in the state. Import or delete any of these that exists and is not.")
+    })
+}
+
+fn interrupted_warnings(intents: &Intents) -> impl Iterator<Item = Diagnostic> {
     let of = |is_create: bool| -> Vec<String> {
         intents
             .iter()
-            .filter(|(_, it)| (**it == Operation::Create) == is_create)
+            .filter(|(_, it)| (**it == Mutation::Create) == is_create)
             .map(|(key, _)| name(key))
             .collect()
     };
@@ -181,5 +195,5 @@ pub(crate) fn interrupted_warning(intents: &Intents) -> Vec<Diagnostic> {
         let detail = "An earlier run was interrupted while it changed or destroyed these. A refresh shows how far it got:";
         Diagnostic::warning("A change was interrupted", format!("{detail}{}", bulleted(&others)))
     });
-    creates.into_iter().chain(others).collect()
+    creates.into_iter().chain(others)
 }

@@ -16,7 +16,7 @@ const MAGIC: &[u8] = b"terrane sidecar 1\n";
 const SECTOR: usize = 512;
 const READ_ATTEMPTS: usize = 20;
 
-fn sidecar_path(path: &Path) -> PathBuf {
+pub(super) fn sidecar_path(path: &Path) -> PathBuf {
     disk::hidden_beside(path, "sidecar")
 }
 

@@ -90,6 +90,8 @@ pub(super) fn open(path: &Path) -> io::Result<(File, bool)> {
         return Ok((file, false));
     }
     disk::create_folder(path)?;
+    // It would bring back a state that was deleted.
+    disk::remove(&super::file::sidecar_path(path))?;
     match disk::create(path, MODE) {
         // Another run was quicker, or the path is a link to a file that is still to be made.
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {

@@ -14,7 +14,7 @@ use terrane_state::{FormatError, State};
 
 use self::lock::FileLock;
 use crate::{
-    Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LocalFiles, LockInfo, Stored, Version, disk,
+    Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LocalFiles, LockInfo, Version, disk,
 };
 
 const STATE_FILE: &str = "terraform.tfstate";
@@ -141,11 +141,11 @@ impl Backend for Local {
         })
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let path = self.source(workspace);
         let Some(bytes) = file::read(&path)? else { return Ok(None) };
         if let Some(version) = version(&bytes) {
-            return Ok(Some(Stored { bytes, version }));
+            return Ok(Some(Blob { bytes, version }));
         }
         let backup = usual_backup(&path);
         if lock::is_being_created(&path) || !holds_resources(&backup) {

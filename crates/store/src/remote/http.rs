@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 use terrane_http::{Client, Method, Options, Redirects, Reply, Request, Retry, Tls, basic_authorization};
 use terrane_value::Type;
 use terrane_value::schema::Block;
 
 use super::settings::{Settings, block, optional};
 use super::{Held, md5, names, to_base64};
-use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, LockPurpose, Version};
 
 pub fn schema() -> Block {
     block(&[
@@ -31,6 +32,7 @@ struct Http {
     lock: Option<Request>,
     unlock: Option<Request>,
     held: Held<LockInfo>,
+    environment: Environment,
 }
 
 fn variable_for(name: &str) -> String {
@@ -58,6 +60,7 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
         unlock: endpoint("unlock_address", "unlock_method", "UNLOCK")?,
         client: Client::new(&settings.environment, options(&settings)?),
         held: Held::new(),
+        environment: settings.environment.clone(),
     }))
 }
 
@@ -119,10 +122,10 @@ fn name_of(address: &Request) -> String {
 }
 
 impl Http {
-    fn download(&self, mut address: Request) -> BackendResult<Option<Stored>> {
+    fn download(&self, mut address: Request) -> BackendResult<Option<Blob>> {
         address.method = Method::GET;
         let bytes = self.client.send(&address)?.found()?.map(|reply| reply.body);
-        Ok(bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| Stored { version: version_of(&bytes), bytes }))
+        Ok(bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| Blob { version: version_of(&bytes), bytes }))
     }
 
     fn upload(&self, request: Request, body: &[u8]) -> BackendResult<Reply> {
@@ -152,7 +155,7 @@ impl Backend for Http {
             .map(|_| names::misplaced(&self.locate(workspace), &name_of(&former)))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         only_default(workspace)?;
         self.download(self.update.clone())
     }
@@ -210,7 +213,10 @@ impl Backend for Http {
         if self.unlock.is_none() {
             return Err(BackendError::Fatal("The http backend has no \"unlock_address\".".into()));
         }
-        self.send_unlock(&LockInfo { id: id.to_owned(), ..LockInfo::new("") })
+        self.send_unlock(&LockInfo {
+            id: id.to_owned(),
+            ..LockInfo::new(LockPurpose::Edit("force-unlock"), &self.environment)
+        })
     }
 
     fn has_workspaces(&self) -> bool {

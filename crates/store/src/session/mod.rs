@@ -1,21 +1,22 @@
 //! A run's hold on one state, from locking it to unlocking it.
 
-mod ledger;
+mod destination;
+mod failure;
+mod run;
 mod snapshots;
 mod storing;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use terrane_addr::{AbsResourceInstance, DeposedKey};
-use terrane_diag::Diagnostic;
-use terrane_state::{Operation, Sink, State, Update};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_state::{Intent, Sink, State, Update};
 
-use self::ledger::Ledger;
-use self::snapshots::Snapshots;
-use self::storing::Remote;
-use crate::journal::{Entry, Journal, Recovery, interrupted_warning};
-use crate::{Loaded, Store};
+use self::destination::Destination;
+use self::run::Run;
+use self::snapshots::{Pace, Snapshots};
+use crate::journal::{Cause, Entry, History, Journal, Journals, doubt_warning};
+use crate::{Loaded, LockPurpose, Locking, Store};
 
 /// A locked state. As a [`Sink`] it journals an apply's results and stores snapshots in the background.
 /// Dropping it unlocks, and leaves what was not stored in the journal.
@@ -25,35 +26,54 @@ pub struct Session {
     snapshots: Snapshots,
 }
 
-/// What the background thread and a second interrupt use too. `remote` is locked before `ledger`.
+/// How much of the configuration an apply has carried out, which decides what it settles of interrupted runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// All of it.
+    Whole,
+    /// None of it, but every stored object was read.
+    Refresh,
+    /// What `-target` or `-exclude` selected.
+    Part,
+    /// It ended with errors.
+    Failed,
+}
+
+/// What the background thread and a second interrupt use too. `destination` is locked before `run`.
 struct Shared {
     store: Store,
     journal: Journal,
-    remote: Mutex<Remote>,
-    ledger: Mutex<Ledger>,
+    destination: Mutex<Destination>,
+    run: Mutex<Run>,
+    is_interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Session {
-    pub(crate) fn start(store: Store, read_only: bool) -> Result<Session, Diagnostic> {
-        let journals = Recovery::find(&store.journal_stem(), store.cipher.as_deref())?;
-        let base = store.fetch()?;
-        let mut state = base.state.clone();
-        let mut recovery = journals.overlay(&mut state);
+    pub(crate) fn start(store: Store, locking: Locking) -> Result<Session, Diagnostic> {
+        if matches!(locking.purpose, LockPurpose::Apply | LockPurpose::Refresh) {
+            // Better said before the plan than after its approval.
+            Pace::of(&store)?;
+        }
+        let journals = Journals::read(&store)?;
+        let stored = store.fetch()?;
+        let mut recovery = journals.overlay(&store, &stored);
         if let Some(conflict) = recovery.conflicts.pop() {
             return Err(conflict);
         }
         let (exists, warnings) =
-            (base.version.is_some() || recovery.has_changes, interrupted_warning(&recovery.interrupted));
-        let remote = Remote::new(base, &state.lineage, read_only);
+            (stored.version.is_some() || !recovery.changes.is_empty(), recovery.warnings());
+        let destination = Destination::new(&store, stored, &recovery.state.lineage, locking);
+        let mut history = History::new(destination.header(&store), []);
+        history.interrupted = std::mem::take(&mut recovery.interrupted);
         let shared = Shared {
-            journal: Journal::new(store.journal_stem(), store.cipher.clone(), remote.header(&store)),
-            remote: Mutex::new(remote),
-            ledger: Mutex::new(Ledger::new(std::mem::take(&mut recovery.interrupted))),
+            journal: Journal::new(store.journal_stem(), store.cipher.clone(), history.header.clone()),
+            destination: Mutex::new(destination),
+            run: Mutex::new(Run::new(history)),
+            is_interrupted: OnceLock::new(),
             store,
         };
-        if recovery.has_files() && !read_only {
-            state = shared.recover(state, &recovery)?;
-        }
+        let must_recover = recovery.has_files() && locking.purpose != LockPurpose::Plan;
+        let state = if must_recover { shared.recover(recovery)? } else { recovery.state };
         let loaded = Loaded { state, exists, warnings };
         Ok(Session { loaded, shared: Arc::new(shared), snapshots: Snapshots::default() })
     }
@@ -67,7 +87,7 @@ impl Session {
         self.loaded.exists
     }
 
-    /// About operations that were interrupted in earlier runs.
+    /// About what earlier runs left unsettled.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.loaded.warnings
     }
@@ -76,28 +96,33 @@ impl Session {
         &self.shared.store
     }
 
+    /// Once `is_interrupted` says so, results are uploaded without waiting for the timer.
+    pub fn hurry_when(&self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) {
+        self.shared.is_interrupted.get_or_init(|| Box::new(is_interrupted));
+    }
+
     /// Stores an edited state under the stored lineage and the next serial, unless nothing changed.
     pub fn save(&self, state: &State) -> Result<(), Diagnostic> {
-        let mut ledger = self.shared.ledger.lock();
-        ledger.advance(self.state(), state);
-        ledger.forget_imported();
-        drop(ledger);
-        self.shared.store_now()?;
+        self.shared.let_go_of_recovered()?;
+        let mut run = self.shared.run.lock();
+        // An edit that fails is simply made again, so the journal does not get it.
+        run.advance(self.state(), state, Cause::Edit);
+        run.settle_interrupted(Coverage::Part);
+        drop(run);
+        self.shared.store_now().map_err(|failure| failure.into_diagnostic(self.store()))?;
         self.shared.tidy()
     }
 
     /// Stores the state that an apply ended with. If that fails, the error says where its results are kept.
-    pub fn finish(&self, state: &State, succeeded: bool) -> Result<(), Diagnostic> {
+    #[must_use]
+    pub fn finish(&self, state: &State, coverage: Coverage) -> Diagnostics {
         self.snapshots.stop();
-        let mut ledger = self.shared.ledger.lock();
-        if let Some(entry) = ledger.advance(self.state(), state) {
-            self.shared.journal.push(entry);
-        }
-        if succeeded {
-            ledger.forget_intents();
-        }
-        drop(ledger);
-        self.shared.store_or_rescue()
+        let mut run = self.shared.run.lock();
+        let entry = run.advance(self.state(), state, Cause::Bookkeeping);
+        entry.into_iter().for_each(|entry| self.shared.journal.push(entry));
+        run.settle_interrupted(coverage);
+        drop(run);
+        self.shared.conclude()
     }
 
     /// Stores a state with its own lineage and serial, as pushing and migrating do.
@@ -112,14 +137,25 @@ impl Session {
     }
 
     /// What a second interrupt calls, from any thread: starts nothing more, stores what is finished, unlocks.
-    pub fn emergency_stop(&self) -> impl FnOnce() -> Result<(), Diagnostic> + Send + 'static {
+    pub fn emergency_stop(&self) -> impl FnOnce() -> Diagnostics + Send + 'static {
         let shared = self.shared.clone();
         move || {
-            shared.ledger.lock().halt(Diagnostic::error("Interrupted", "The run was stopped."));
-            let has_begun = shared.ledger.lock().state.is_some();
-            let stored = if has_begun { shared.store_or_rescue() } else { Ok(()) };
-            stored.and(shared.release())
+            shared.run.lock().halt(Diagnostic::error("Interrupted", "The run was stopped."));
+            let has_begun = shared.run.lock().has_begun;
+            let mut findings = if has_begun { shared.conclude() } else { Diagnostics::new() };
+            findings.absorb(shared.release());
+            findings
         }
+    }
+}
+
+impl Shared {
+    fn conclude(&self) -> Diagnostics {
+        let stored = self.store_or_rescue();
+        let mut findings: Diagnostics =
+            doubt_warning(&self.run.lock().history.doubted()).into_iter().collect();
+        findings.absorb(stored.and_then(|()| self.tidy()));
+        findings
     }
 }
 
@@ -144,40 +180,40 @@ impl Drop for Session {
 
 impl Sink for Session {
     fn begin(&self, start: &State) -> Result<(), Diagnostic> {
-        let mut ledger = self.shared.ledger.lock();
+        let mut run = self.shared.run.lock();
+        run.has_begun = true;
         // Drift and moves need to be durable only once something builds on them.
-        if let Some(entry) = ledger.advance(self.state(), start) {
-            self.shared.journal.push(entry);
-        }
-        drop(ledger);
-        self.snapshots.start(self.shared.clone())
+        let entry = run.advance(self.state(), start, Cause::Bookkeeping);
+        entry.into_iter().for_each(|entry| self.shared.journal.push(entry));
+        drop(run);
+        self.snapshots.start(self.shared.clone(), Pace::of(self.store())?)
     }
 
-    fn intent(
-        &self,
-        addr: &AbsResourceInstance,
-        deposed: Option<DeposedKey>,
-        operation: Operation,
-    ) -> Result<(), Diagnostic> {
-        let mut ledger = self.shared.ledger.lock();
-        ledger.intend((addr.clone(), deposed), operation)?;
-        let written = self.shared.journal.write(Entry::Intent { addr: addr.clone(), deposed, operation });
-        drop(ledger);
+    fn intent(&self, Intent { addr, deposed, mutation, size }: Intent<'_>) -> Result<(), Diagnostic> {
+        let (key, entry) =
+            ((addr.clone(), deposed), Entry::Intent { addr: addr.clone(), deposed, operation: mutation });
+        let mut run = self.shared.run.lock();
+        run.may_start()?;
+        // A failure returns the earlier object, and a replacement may depose it.
+        let earlier = run.view.as_ref().and_then(|view| view.object(addr, deposed)).map_or(0, |it| it.size());
+        run.history.add(entry.clone());
+        let written = self.shared.journal.write_intent(entry, &key, size + earlier);
+        drop(run);
         written.and_then(|()| self.shared.journal.sync()).inspect_err(|error| {
-            let mut ledger = self.shared.ledger.lock();
-            ledger.withdraw(&(addr.clone(), deposed));
-            ledger.halt(error.clone());
+            let mut run = self.shared.run.lock();
+            run.history.open.remove(&key);
+            run.halt(error.clone());
         })
     }
 
     fn barrier(&self) -> Result<(), Diagnostic> {
-        self.shared.ledger.lock().may_start()?;
+        self.shared.run.lock().may_start()?;
         self.shared.sync_journal()
     }
 
     fn record(&self, updates: Vec<Update>) -> Result<(), Diagnostic> {
-        let mut ledger = self.shared.ledger.lock();
-        let Some(entry) = ledger.record(self.state(), updates) else { return Ok(()) };
-        self.shared.journal.write(entry).inspect_err(|error| ledger.halt(error.clone()))
+        let mut run = self.shared.run.lock();
+        let Some(entry) = run.record(self.state(), updates) else { return Ok(()) };
+        self.shared.journal.write_changes(entry).inspect_err(|error| run.halt(error.clone()))
     }
 }

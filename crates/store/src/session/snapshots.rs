@@ -8,34 +8,54 @@ use parking_lot::Mutex;
 use terrane_diag::Diagnostic;
 
 use super::Shared;
-use crate::BackendError;
+use crate::{BackendError, Store};
 
+const INTERVAL_VARIABLE: &str = "TF_STATE_PERSIST_INTERVAL";
 /// How long a result waits to be synced when nothing starts that could depend on it.
 const SYNC_PAUSE: Duration = Duration::from_millis(20);
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-/// Each pause is at least this many times as long as the snapshot before it, which keeps the cost linear.
+/// Between checks of the lock, and between snapshots when they cost little or are urgent.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+/// A versioned bucket keeps every upload. This leaves time for one to arrive within the reference's 20 s.
+const LONG_PAUSE: Duration = Duration::from_secs(15);
+/// A short pause is at least this many times as long as the snapshot before it, which keeps the cost linear.
 const PAUSE_FACTOR: u32 = 10;
 /// Writing a deeply nested output recurses.
 const STACK_SIZE: usize = 64 << 20;
+
+/// How often snapshots are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pace {
+    Brisk,
+    Every(Duration),
+}
+
+impl Pace {
+    pub fn of(store: &Store) -> Result<Pace, Diagnostic> {
+        let Some(text) = store.environment.variable(INTERVAL_VARIABLE) else {
+            return Ok(if store.is_local() { Pace::Brisk } else { Pace::Every(LONG_PAUSE) });
+        };
+        let seconds = text.parse().ok().filter(|seconds| *seconds > 0);
+        seconds.map(|seconds| Pace::Every(Duration::from_secs(seconds))).ok_or_else(|| {
+            let detail = format!("It must be a whole number of seconds, at least 1, and it is {text:?}.");
+            Diagnostic::error(format!("Invalid {INTERVAL_VARIABLE}"), detail)
+        })
+    }
+
+    fn pause_after(self, snapshot: Duration) -> Duration {
+        match self {
+            Pace::Brisk => (snapshot * PAUSE_FACTOR).clamp(SHORT_PAUSE, LONG_PAUSE),
+            Pace::Every(interval) => interval,
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Snapshots(Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>);
 
 impl Snapshots {
-    pub fn start(&self, shared: Arc<Shared>) -> Result<(), Diagnostic> {
+    pub fn start(&self, shared: Arc<Shared>, pace: Pace) -> Result<(), Diagnostic> {
         let (stop, stopped) = mpsc::channel();
-        let work = move || {
-            let mut due = Instant::now() + SHORTEST_PAUSE;
-            // The next operation to start reports a failure here, and the next round tries again.
-            while stopped.recv_timeout(SYNC_PAUSE) == Err(mpsc::RecvTimeoutError::Timeout) {
-                drop(shared.sync_journal());
-                let start = Instant::now();
-                if start >= due {
-                    drop(shared.snapshot());
-                    due = Instant::now() + SHORTEST_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
-                }
-            }
-        };
+        let work = move || shared.keep_storing(pace, &stopped);
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
         let thread = thread.map_err(|error| Diagnostic::error("Cannot start a thread", error.to_string()))?;
         *self.0.lock() = Some((stop, thread));
@@ -52,23 +72,39 @@ impl Snapshots {
 }
 
 impl Shared {
+    /// The next operation to start reports a failure here, and the next round tries again.
+    fn keep_storing(&self, pace: Pace, stopped: &mpsc::Receiver<()>) {
+        let (mut stored, mut checked, mut took) = (Instant::now(), Instant::now(), Duration::ZERO);
+        while stopped.recv_timeout(SYNC_PAUSE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            drop(self.sync_journal());
+            // A CI runner follows an interrupt with a kill, and then throws away its disk with the journal.
+            let is_urgent = self.is_interrupted.get().is_some_and(|is_interrupted| is_interrupted());
+            let pause = if is_urgent { Pace::Brisk } else { pace }.pause_after(took);
+            if stored.elapsed() >= pause && !self.run.lock().is_stored() {
+                let start = Instant::now();
+                drop(self.snapshot());
+                (stored, checked, took) = (Instant::now(), Instant::now(), start.elapsed());
+            } else if checked.elapsed() >= SHORT_PAUSE {
+                self.check_lock();
+                checked = Instant::now();
+            }
+        }
+    }
+
     /// After a failure, no further operation starts.
     pub(super) fn sync_journal(&self) -> Result<(), Diagnostic> {
-        self.journal.sync().inspect_err(|error| self.ledger.lock().halt(error.clone()))
+        self.journal.sync().inspect_err(|error| self.run.lock().halt(error.clone()))
     }
 
     /// After a failure, no further operation starts.
     pub(super) fn snapshot(&self) -> Result<(), Diagnostic> {
-        self.store_or_check_lock().inspect_err(|error| self.ledger.lock().halt(error.clone()))
+        let stored = self.store_now().map_err(|failure| failure.into_diagnostic(&self.store));
+        stored.inspect_err(|error| self.run.lock().halt(error.clone()))
     }
 
-    fn store_or_check_lock(&self) -> Result<(), Diagnostic> {
-        if !self.ledger.lock().unstored.is_empty() {
-            return self.store_now();
-        }
-        match self.store.backend.check_lock(&self.store.workspace) {
-            Err(error @ BackendError::LockLost(_)) => Err(error.into_diagnostic("The state lock was lost")),
-            _ => Ok(()),
+    fn check_lock(&self) {
+        if let Err(error @ BackendError::LockLost(_)) = self.store.backend.check_lock(&self.store.workspace) {
+            self.run.lock().halt(error.into_diagnostic("The state lock was lost"));
         }
     }
 }

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use tempfile::tempdir;
-use terrane_state::{Operation, Sink, State};
+use terrane_state::{Mutation, State};
 
-use super::{APPLY, Apply, at, create, faults, file_names, listing, open, store_in, update};
+use super::{APPLY, Apply, at, create, faults, file_names, finish, intend, listing, open, store_in, update};
 use crate::disk::Step;
-use crate::{Locking, PLAN_OPERATION, Store};
+use crate::{Coverage, LockPurpose, Locking, Store};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -68,22 +68,23 @@ fn random_apply(store: &Store, random: &mut TestRng, told: &Mutex<Told>) -> Opti
         let address = format!("t.n[{}]", below(random, 5));
         let id = format!("{step}{}", "x".repeat(below(random, 700)));
         let (operation, id) = match apply.state.instance(&at(&address)) {
-            None => (Operation::Create, Some(id)),
-            Some(_) if below(random, 2) == 0 => (Operation::Update, Some(id)),
-            Some(_) => (Operation::Delete, None),
+            None => (Mutation::Create, Some(id)),
+            Some(_) if below(random, 2) == 0 => (Mutation::Update, Some(id)),
+            Some(_) => (Mutation::Delete, None),
         };
-        apply.session.intent(&at(&address), None, operation).ok()?;
+        intend(&apply.session, &address, operation).ok()?;
         told.lock().relied_on = listing(&apply.state);
         let result = update(&address, id.as_deref());
         apply.state.apply(&result);
-        told.lock().creating = (operation == Operation::Create).then_some(address);
+        told.lock().creating = (operation == Mutation::Create).then_some(address);
         told.lock().received = listing(&apply.state);
         apply.record(result).ok()?;
         told.lock().confirmed = listing(&apply.state);
         if below(random, 3) == 0 { apply.session.snapshot().ok() } else { Some(()) }
     };
     let succeeded = (0..8).try_for_each(|step| operate(&mut apply, step));
-    apply.session.finish(&apply.state, succeeded.is_some()).and(apply.session.release()).ok().and(succeeded)
+    let coverage = if succeeded.is_some() { Coverage::Whole } else { Coverage::Failed };
+    finish(&apply.session, &apply.state, coverage).and(apply.session.release()).ok().and(succeeded)
 }
 
 /// Makes a state to start from, for every other seed.
@@ -116,7 +117,7 @@ fn moments_of(dir: &Path, told: &Arc<Mutex<Told>>, work: impl FnOnce()) -> Vec<M
     };
     faults::watch(dir, note.clone());
     work();
-    note(Step::Write, dir).unwrap();
+    note(Step::Write(0), dir).unwrap();
     faults::watch(dir, |_, _| Ok(()));
     std::mem::take(&mut log.lock().1)
 }
@@ -154,7 +155,7 @@ fn check_recovery(dir: &Path, told: &Told) {
     let before = read_files(dir);
     let loaded = store_in(dir).read().unwrap();
     assert_eq!(
-        listing(store_in(dir).open(Locking::new(PLAN_OPERATION)).unwrap().state()),
+        listing(store_in(dir).open(Locking::new(LockPurpose::Plan)).unwrap().state()),
         listing(&loaded.state)
     );
     assert_eq!(read_files(dir), before);
@@ -219,7 +220,7 @@ fn no_result_is_lost_when_the_disk_fills_at_any_step() {
         let dir = tempdir().unwrap();
         let (told, steps) = (Mutex::new(prepare(dir.path(), seed)), AtomicUsize::new(0));
         faults::watch(dir.path(), move |step, _| {
-            let needs_space = matches!(step, Step::Create | Step::Write | Step::Sync);
+            let needs_space = matches!(step, Step::Create | Step::Write(_) | Step::Reserve(_) | Step::Sync);
             let is_full = needs_space && steps.fetch_add(1, SeqCst) >= good_steps;
             if is_full { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
         });

@@ -19,5 +19,7 @@ pub(crate) fn before(step: Step, path: &Path) -> io::Result<()> {
 
 /// Calls `watcher` before each step under `root`, in place of any earlier watcher of it.
 pub(super) fn watch(root: &Path, watcher: impl Fn(Step, &Path) -> io::Result<()> + Send + Sync + 'static) {
-    WATCHERS.lock().insert(0, (root.to_owned(), Arc::new(watcher)));
+    let mut watchers = WATCHERS.lock();
+    watchers.retain(|(other, _)| other != root);
+    watchers.push((root.to_owned(), Arc::new(watcher)));
 }

@@ -6,7 +6,7 @@ use tempfile::tempdir;
 use terrane_state::State;
 
 use super::{APPLY, Apply, create, file_names, listing, open, store_in};
-use crate::{Local, LocalPaths, Locking, PLAN_OPERATION, Store};
+use crate::{Local, LocalPaths, LockPurpose, Locking, Store};
 
 fn stored(path: impl AsRef<std::path::Path>) -> State {
     State::decode(&std::fs::read(path).unwrap()).unwrap()
@@ -46,7 +46,7 @@ fn an_apply_without_changes_leaves_even_a_peers_layout_alone() {
 #[test]
 fn locking_where_there_is_no_state_leaves_nothing() {
     let dir = tempdir().unwrap();
-    let plan = store_in(&dir.path().join("absent")).open(Locking::new(PLAN_OPERATION)).unwrap();
+    let plan = store_in(&dir.path().join("absent")).open(Locking::new(LockPurpose::Plan)).unwrap();
     assert!(!plan.exists() && plan.save(&State::default()).is_err());
     drop(open(&store_in(dir.path())));
     assert!(file_names(dir.path()).is_empty());
@@ -56,11 +56,14 @@ fn locking_where_there_is_no_state_leaves_nothing() {
 fn the_lock_names_its_holder_and_can_be_waited_for() {
     let dir = tempdir().unwrap();
     let holder = open(&store_in(dir.path()));
-    let refusal = store_in(dir.path()).open(Locking::new("other")).err().unwrap();
-    assert!(refusal.detail.contains(APPLY), "{refusal}");
+    let refusal = store_in(dir.path()).open(Locking::new(LockPurpose::Refresh)).err().unwrap();
+    assert!(refusal.detail.contains("OperationTypeApply"), "{refusal}");
     let keep_waiting = |_| holder.release().is_ok();
-    let patient =
-        Locking { timeout: Duration::from_secs(60), keep_waiting: &keep_waiting, ..Locking::new("other") };
+    let patient = Locking {
+        timeout: Duration::from_secs(60),
+        keep_waiting: &keep_waiting,
+        ..Locking::new(LockPurpose::Refresh)
+    };
     assert!(store_in(dir.path()).open(patient).is_ok());
 }
 

@@ -1,18 +1,21 @@
 mod crashes;
 pub(crate) mod faults;
 mod local;
+mod released;
+mod server;
 mod sessions;
+mod simulation;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
-use terrane_state::{Attributes, Json, Object, Operation, Sink, State, Update};
+use terrane_state::{Attributes, Intent, Json, Mutation, Object, Sink, State, Update};
 
-use crate::{Locking, Session, Store};
+use crate::{Coverage, LockPurpose, Locking, Session, Store};
 
-const APPLY: &str = "OperationTypeApply";
+const APPLY: LockPurpose = LockPurpose::Apply;
 
 fn store_in(dir: &Path) -> Store {
     Store::file(&dir.join("terraform.tfstate"), None)
@@ -24,6 +27,19 @@ fn open(store: &Store) -> Session {
 
 fn at(address: &str) -> AbsResourceInstance {
     address.parse().unwrap()
+}
+
+fn intend(session: &Session, address: &str, mutation: Mutation) -> Result<(), Diagnostic> {
+    session.intent(Intent { addr: &at(address), deposed: None, mutation, size: 0 })
+}
+
+/// Ends an apply, and returns its warnings or its error.
+fn finish(session: &Session, state: &State, coverage: Coverage) -> Result<Vec<Diagnostic>, Diagnostic> {
+    session
+        .finish(state, coverage)
+        .into_iter()
+        .map(|it| if it.is_error() { Err(it) } else { Ok(it) })
+        .collect()
 }
 
 /// Gives the instance an object with this id, or removes it.
@@ -67,7 +83,7 @@ impl Apply {
     }
 
     fn create(&mut self, address: &str, id: &str) -> Result<(), Diagnostic> {
-        self.session.intent(&at(address), None, Operation::Create)?;
+        intend(&self.session, address, Mutation::Create)?;
         self.record(update(address, Some(id)))
     }
 
@@ -77,7 +93,7 @@ impl Apply {
     }
 
     fn finish(self) -> Result<(), Diagnostic> {
-        self.session.finish(&self.state, true).and(self.session.release())
+        finish(&self.session, &self.state, Coverage::Whole).and(self.session.release())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Inputs, Mode, Plan, PlanOptions, Selection};
 use terrane_root::{Frontend, LockedRoot, Root, ephemeral_inputs, failure};
-use terrane_store::DEFAULT_WORKSPACE;
+use terrane_store::{DEFAULT_WORKSPACE, LockPurpose};
 
 use crate::run::{PlanFlags, Run, RunFlags};
 use crate::{Cli, Exit, FAILURE, SUCCESS};
@@ -55,7 +55,7 @@ fn plan_and_apply(run: &Run, args: &DestroyArgs, is_destroy_command: bool) -> Ex
         return Err(failure("Plan file or auto-approve required", "Nothing can be asked under -json."));
     }
     let root = run.root()?;
-    let locked = run.lock(&root, "OperationTypeApply", options.mode != Mode::Destroy)?;
+    let locked = run.lock(&root, LockPurpose::Apply, options.mode != Mode::Destroy)?;
     let options = PlanOptions { inputs: locked.inputs()?, ..options };
     let (plan, errors) = if args.auto_approve {
         run.plan_unattended(&locked, &options)?

@@ -6,6 +6,7 @@ use terrane_addr::AbsResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{ImportGuard, ImportRequest};
 use terrane_root::failure;
+use terrane_store::LockPurpose;
 use terrane_view::Paint;
 
 use crate::args::{InputFlag, LockFlags, ParallelismFlag, StateFlags, VariableFlags};
@@ -48,7 +49,7 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     let root = cli.root(&args.variables)?.with_locking(args.lock.options());
     let root = root.with_state_files(args.state.files()).with_parallelism(args.parallelism.count());
     let progress = cli.ui.progress(false);
-    let mut locked = root.lock_with_config_at(&args.config, "import")?;
+    let mut locked = root.lock_with_config_at(&args.config, LockPurpose::Edit("import"))?;
     let guard = if args.force { ImportGuard::Off } else { args.guard.import_guard };
     let request = ImportRequest { address, id: args.id, inputs: locked.inputs()?, guard };
 

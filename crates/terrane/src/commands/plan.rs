@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{ConfigGenerator, Mode, PlanOptions};
 use terrane_root::failure;
+use terrane_store::LockPurpose;
 
 use crate::run::{PlanFlags, Run, RunFlags};
 use crate::ui::Ui;
@@ -40,7 +41,7 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         .map(|path| generator(&cli.resolve(path), options.mode))
         .transpose()?;
     let root = run.root()?;
-    let locked = run.lock(&root, terrane_store::PLAN_OPERATION, options.mode != Mode::Destroy)?;
+    let locked = run.lock(&root, LockPurpose::Plan, options.mode != Mode::Destroy)?;
     let options = PlanOptions { inputs: locked.inputs()?, generator, ..options };
     let (plan, mut errors) = run.plan(&locked, &options)?;
 

@@ -3,6 +3,7 @@
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::PlanOptions;
 use terrane_root::{Frontend, ephemeral_inputs};
+use terrane_store::LockPurpose;
 
 use crate::run::{PlanFlags, Run, RunFlags};
 use crate::{Cli, Exit, SUCCESS};
@@ -20,7 +21,7 @@ pub fn run(mut args: Args, cli: &Cli) -> Exit {
     args.plan.refresh_only = true;
     let options = args.plan.options(cli)?;
     let root = run.root()?;
-    let locked = run.lock(&root, "OperationTypeRefresh", false)?;
+    let locked = run.lock(&root, LockPurpose::Refresh, false)?;
     if !locked.state().has_managed_resources() {
         cli.ui.warn(Diagnostic::warning(
             "Empty or non-existent state",

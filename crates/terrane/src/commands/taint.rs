@@ -6,6 +6,7 @@ use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_root::{Frontend, failure};
 use terrane_state::{Object, Status};
+use terrane_store::LockPurpose;
 
 use crate::args::{LockFlags, StateFlags, VariableFlags};
 use crate::{Cli, Exit, SUCCESS};
@@ -30,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: Args, status: Status, cli: &Cli) -> Exit {
     let address: AbsResourceInstance = args.address.parse()?;
-    let (purpose, result) = match status {
+    let (command, result) = match status {
         Status::Tainted => ("taint", "marked as tainted"),
         Status::Ready => ("untaint", "successfully untainted"),
     };
@@ -42,7 +43,7 @@ pub fn run(args: Args, status: Status, cli: &Cli) -> Exit {
     }
     let root =
         cli.root(&args.variables)?.with_locking(args.lock.options()).with_state_files(args.state.files());
-    let held = root.hold(&root.storage()?.store, purpose)?;
+    let held = root.hold(&root.storage()?.store, LockPurpose::Edit(command))?;
     match held
         .state()
         .instance(&address)

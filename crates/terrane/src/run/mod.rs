@@ -8,6 +8,7 @@ use terrane_diag::{Diagnostic, Diagnostics, Kind};
 use terrane_engine::{Inputs, Observer, Plan, PlanOptions};
 use terrane_root::{Frontend, LockedRoot, Root};
 use terrane_state::State;
+use terrane_store::LockPurpose;
 use terrane_view::{EventStream, Paint, Progress, Style, human};
 
 pub use flags::{GuardFlag, PlanFlags, RunFlags};
@@ -47,7 +48,7 @@ impl<'a> Run<'a> {
     pub fn lock<'r>(
         &'r self,
         root: &'r Root,
-        purpose: &str,
+        purpose: LockPurpose,
         needs_files: bool,
     ) -> Result<LockedRoot<'r>, Diagnostics> {
         if needs_files {

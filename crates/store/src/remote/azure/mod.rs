@@ -16,7 +16,7 @@ use super::{
     Held, expect_holder, expect_still_held, from_base64, names, to_base64, undone_if_unanswered,
     with_default_first,
 };
-use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version};
 
 const METADATA: &str = "x-ms-meta-";
 /// The lock's description, in base64.
@@ -191,10 +191,10 @@ impl Backend for Azure {
         (!blob.is_empty()).then(|| names::misplaced(&self.locate(workspace), &name))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let reply = self.account.send(self.request(Method::GET, workspace)?)?.found()?;
         let stored =
-            |reply: Reply| Ok(Stored { version: Version(reply.required_header("etag")?), bytes: reply.body });
+            |reply: Reply| Ok(Blob { version: Version(reply.required_header("etag")?), bytes: reply.body });
         reply.filter(|reply| !reply.body.is_empty()).map(stored).transpose()
     }
 

@@ -16,7 +16,7 @@ use self::payload::Index;
 use self::session::Session;
 use super::settings::{Settings, block, optional, required};
 use super::{Held, expect_holder, expect_still_held, names, to_base64, with_default_first};
-use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version};
 
 /// Consul's clients take a key for a lock only if it has these flags.
 const LOCK_FLAGS: u64 = 0x2ddc_cbc0_58a5_0c18;
@@ -145,13 +145,13 @@ impl Backend for Consul {
             .then(|| names::misplaced(&self.locate(workspace), &former))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let key = self.key_of(workspace);
         for _ in 0..READ_ATTEMPTS {
             let Some(entry) = self.agent.get(&key)? else { return Ok(None) };
             let Some(version) = version_of(&entry) else { return Ok(None) };
             if let Some(bytes) = payload::load(&self.agent, entry.bytes())? {
-                return Ok(Some(Stored { bytes, version }));
+                return Ok(Some(Blob { bytes, version }));
             }
         }
         Err(BackendError::Fatal(format!(

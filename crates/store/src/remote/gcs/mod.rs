@@ -18,7 +18,7 @@ use super::{
     Held, expect_holder, expect_still_held, from_base64, names, sha256, to_base64, undone_if_unanswered,
     with_default_first,
 };
-use crate::{Backend, BackendError, BackendResult, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, LockInfo, Version};
 
 const STATE_SUFFIX: &str = ".tfstate";
 /// The generation of an object that does not exist.
@@ -150,11 +150,11 @@ impl Gcs {
         }
     }
 
-    fn download(&self, name: &str, headers: &[(&'static str, String)]) -> BackendResult<Option<Stored>> {
+    fn download(&self, name: &str, headers: &[(&'static str, String)]) -> BackendResult<Option<Blob>> {
         let reply =
             self.send(self.object(Method::GET, name).query("alt", "media").headers(headers))?.found()?;
         let stored = |reply: Reply| {
-            Ok(Stored { version: Version(reply.required_header("x-goog-generation")?), bytes: reply.body })
+            Ok(Blob { version: Version(reply.required_header("x-goog-generation")?), bytes: reply.body })
         };
         reply.map(stored).transpose()
     }
@@ -208,7 +208,7 @@ impl Backend for Gcs {
         (!stored.ok()??.bytes.is_empty()).then(|| names::misplaced(&self.locate(workspace), &former))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let name = self.state_name(workspace);
         let stored = self.download(&name, &self.key_headers)?;
         if stored.is_none() {

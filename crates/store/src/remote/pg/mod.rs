@@ -16,7 +16,7 @@ use self::connection::{Database, Line};
 use self::target::Target;
 use super::settings::{Settings, block, optional};
 use super::{Held, with_default_first};
-use crate::{Backend, BackendError, BackendResult, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, LockInfo, Version};
 
 /// Everybody holds the creation lock for a moment on the way to a row's lock.
 const CREATION_RETRY: Retry =
@@ -146,11 +146,11 @@ impl Backend for Pg {
         format!("postgres://{}/{}/{workspace}", self.database.name(), self.table.replace('"', ""))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let query = format!("SELECT data, md5(data) FROM {} WHERE name = $1 AND data <> ''", self.table);
         let rows = self.on_line(workspace, |line| line.query_table(&query, &[(&workspace, Sql::TEXT)]))?;
         let found = connection::first::<String>(&rows, 0)?.zip(connection::first(&rows, 1)?);
-        Ok(found.map(|(data, hash)| Stored { bytes: data.into_bytes(), version: Version(hash) }))
+        Ok(found.map(|(data, hash)| Blob { bytes: data.into_bytes(), version: Version(hash) }))
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {

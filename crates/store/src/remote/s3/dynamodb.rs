@@ -7,7 +7,7 @@ use terrane_aws::Aws;
 use terrane_http::{Reply, Retry};
 
 use crate::remote::md5;
-use crate::{BackendError, BackendResult, LockInfo, Stored};
+use crate::{BackendError, BackendResult, Blob, LockInfo};
 
 const CONDITION_FAILED: &str = "ConditionalCheckFailedException";
 
@@ -81,8 +81,8 @@ impl Table {
     pub fn verified(
         &self,
         path: &str,
-        get: impl Fn() -> BackendResult<Option<Stored>>,
-    ) -> BackendResult<Option<Stored>> {
+        get: impl Fn() -> BackendResult<Option<Blob>>,
+    ) -> BackendResult<Option<Blob>> {
         let (id, mut failures) = (digest_id(path), 0);
         loop {
             let stored = get()?;

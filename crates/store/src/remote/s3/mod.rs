@@ -14,7 +14,7 @@ use self::dynamodb::Table;
 use self::objects::Objects;
 use super::settings::{Settings, block, nested, optional, required};
 use super::{Held, aws, expect_holder, expect_still_held, names, undone_if_unanswered, with_default_first};
-use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo, Stored, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version};
 
 const DEFAULT_PREFIX: &str = "env:";
 
@@ -143,7 +143,7 @@ impl Backend for S3 {
         Some(names::misplaced(&self.locate(workspace), &format!("s3://{former}")))
     }
 
-    fn read(&self, workspace: &str) -> BackendResult<Option<Stored>> {
+    fn read(&self, workspace: &str) -> BackendResult<Option<Blob>> {
         let get = || self.objects.get(&self.key_of(workspace));
         match &self.table {
             Some(table) => table.verified(&self.path_of(workspace), get),

@@ -7,7 +7,7 @@ use terrane_http::{Method, Reply, Request, encode_pairs, escape_path, unescape};
 
 use crate::remote::settings::Settings;
 use crate::remote::{from_base64, md5, sha256, to_base64};
-use crate::{BackendError, BackendResult, Stored, Version};
+use crate::{BackendError, BackendResult, Blob, Version};
 
 type Headers = Vec<(&'static str, String)>;
 
@@ -42,7 +42,7 @@ impl Objects {
     }
 
     /// An empty object is none.
-    pub fn get(&self, key: &str) -> BackendResult<Option<Stored>> {
+    pub fn get(&self, key: &str) -> BackendResult<Option<Blob>> {
         self.fetch(self.bucket.request(Method::GET, key)?)
     }
 
@@ -58,9 +58,9 @@ impl Objects {
         self.fetch(request).ok()?.map(|_| name)
     }
 
-    fn fetch(&self, request: Request) -> BackendResult<Option<Stored>> {
+    fn fetch(&self, request: Request) -> BackendResult<Option<Blob>> {
         let reply = self.send(request.headers(&self.read_headers))?.found()?;
-        let stored = |reply: Reply| Ok(Stored { version: version(&reply)?, bytes: reply.body });
+        let stored = |reply: Reply| Ok(Blob { version: version(&reply)?, bytes: reply.body });
         reply.filter(|reply| !reply.body.is_empty()).map(stored).transpose()
     }
 

@@ -2,6 +2,7 @@
 
 use terrane_addr::Provider;
 use terrane_root::Frontend;
+use terrane_store::LockPurpose;
 use terrane_view::Paint;
 
 use super::EditFlags;
@@ -24,7 +25,8 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     let (from, to): (Provider, Provider) = (args.from.parse()?, args.to.parse()?);
     // Without a host, either default registry is meant. With one, the command can change just the spelling.
     let names_host = args.from.matches('/').count() == 2 && !from.is_legacy();
-    let held = args.edit.root(cli)?.hold_for_edit(args.edit.place(), Some("state-replace-provider"))?;
+    let held =
+        args.edit.root(cli)?.hold_for_edit(args.edit.place(), LockPurpose::Edit("state-replace-provider"))?;
     let (mut state, mut resources) = (held.state().clone(), Vec::new());
     state.replace_providers(|address, provider| {
         let matches = if names_host { *provider == from } else { provider.same_as(&from) };

@@ -2,6 +2,7 @@
 
 use terrane_diag::Diagnostic;
 use terrane_root::LIST_HINT;
+use terrane_store::LockPurpose;
 
 use super::{EditFlags, target};
 use crate::{Cli, Exit, SUCCESS};
@@ -20,8 +21,10 @@ pub struct Args {
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
     let targets = args.addresses.iter().map(|text| target(text)).collect::<Result<Vec<_>, _>>()?;
-    let held =
-        args.edit.root(cli)?.hold_for_edit(args.edit.place(), (!args.dry_run).then_some("state-rm"))?;
+    let held = args.edit.root(cli)?.hold_for_edit(
+        args.edit.place(),
+        if args.dry_run { LockPurpose::Plan } else { LockPurpose::Edit("state-rm") },
+    )?;
     let mut state = held.state().clone();
     let mut removed: Vec<_> = targets.iter().flat_map(|target| held.state().select(target)).collect();
     removed.retain(|address| state.remove_instance(address).is_some());
