@@ -1,9 +1,10 @@
 //! Evaluating expressions of one's own in the root module, as `console` and `test` do.
 
 use terrane_addr::ResourceMode;
-use terrane_diag::Diagnostics;
-use terrane_lang::Evaluator;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_lang::{Evaluator, ProviderCall, ProviderFunction, Scope};
 use terrane_state::State;
+use terrane_syntax::{Expr, Traversal};
 use terrane_value::Value;
 
 use crate::graph::{Graph, NodeKind, Selected};
@@ -45,8 +46,34 @@ pub fn evaluate<R>(
         }
     }
     walk.run(&graph.dag, &Recollection { walk: &walk, values });
-    let result = walk.at(Place::root(), work);
+    let result = walk.at(Place::root(), |root| {
+        work(&Evaluator::new(&CheckedScope { walk: &walk, root: root.scope() }, &walk.functions))
+    });
     (Some(result), walk.finish())
+}
+
+/// Holds references against the schemas, as the graph does for those of the configuration. Otherwise `try` and
+/// `can` would hide a misspelt attribute.
+struct CheckedScope<'w, 'a> {
+    walk: &'w Walk<'a>,
+    root: &'w dyn Scope,
+}
+
+impl Scope for CheckedScope<'_, '_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        match self.walk.graph.reference_fault(self.walk.context, traversal) {
+            Some(fault) => Err(fault),
+            None => self.root.resolve(traversal),
+        }
+    }
+
+    fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
+        self.root.provider_function(call)
+    }
+
+    fn note_deprecated(&self, expr: &Expr) {
+        self.root.note_deprecated(expr);
+    }
 }
 
 struct Recollection<'w, 'a> {
@@ -64,6 +91,13 @@ impl Steps for Recollection<'_, '_> {
             }
             (NodeKind::Resource(resource), Values::Plan(plan)) => {
                 self.walk.foresee_resource(node, resource, plan)?
+            }
+            (NodeKind::Local(_) | NodeKind::Output(_), values) => {
+                // An apply skips what no change needs, and so leaves the plan's unknowns there.
+                let usable = |value: &Value| matches!(values, Values::Plan(_)) || value.is_wholly_known();
+                if self.walk.replay(node, usable).is_none() {
+                    self.walk.visit(node)?;
+                }
             }
             _ => self.walk.visit(node)?,
         }

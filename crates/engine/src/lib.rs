@@ -19,6 +19,7 @@ mod differences;
 mod evaluate;
 mod files;
 mod graph;
+mod import_arguments;
 mod model;
 mod moves;
 mod object;

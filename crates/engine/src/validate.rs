@@ -2,16 +2,17 @@
 
 use terrane_addr::{InstanceKey, ModuleInstance};
 use terrane_config::{Import, ImportKey, Provisioner};
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_lang::Evaluator;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_lang::{Evaluator, Memo, check_path};
 use terrane_state::State;
-use terrane_value::{Type, Value};
+use terrane_value::Value;
 
 use crate::graph::{Graph, NodeId, NodeKind, ResourceNode};
+use crate::import_arguments::{if_known, import_id, repeats, target};
 use crate::moves::Removals;
 use crate::schedule::{Failed, Outcome, Steps};
-use crate::walk::{Connection, Phase, Place, ProviderPool, Repeat, Rule, Walk, each};
-use crate::{Context, Inputs};
+use crate::walk::{Connection, Phase, Place, ProviderPool, Rule, Walk, each};
+use crate::{Context, Inputs, attribute_name};
 
 /// Checks references, types and arguments, whatever the variables and the state will be.
 pub fn validate(context: &Context<'_>) -> Diagnostics {
@@ -25,7 +26,9 @@ pub fn validate(context: &Context<'_>) -> Diagnostics {
 
 pub(crate) fn validate_graph(context: &Context<'_>, graph: &Graph<'_>) -> Diagnostics {
     let (pool, inputs) = (ProviderPool::default(), Inputs::new());
-    let validator = Validator { walk: Walk::new(context, graph, &pool, Phase::Validate, &inputs) };
+    let mut is_used = vec![false; graph.nodes.len()];
+    graph.nodes.iter().flat_map(|node| &node.edges).for_each(|edge| is_used[edge.to] = true);
+    let validator = Validator { walk: Walk::new(context, graph, &pool, Phase::Validate, &inputs), is_used };
     let walk = &validator.walk;
     for node in &graph.nodes {
         node.faults.iter().for_each(|fault| walk.report.add(fault.clone()));
@@ -36,6 +39,8 @@ pub(crate) fn validate_graph(context: &Context<'_>, graph: &Graph<'_>) -> Diagno
 
 struct Validator<'a> {
     walk: Walk<'a>,
+    /// By node: whether anything waits for it.
+    is_used: Vec<bool>,
 }
 
 impl Steps for Validator<'_> {
@@ -50,6 +55,7 @@ impl Steps for Validator<'_> {
         match &node.kind {
             NodeKind::Expand | NodeKind::Variable(_) => self.walk.visit(id)?,
             _ if is_repeat => {}
+            NodeKind::Provider(_) if !self.is_used[id] => {}
             NodeKind::Resource(resource) => self.resource(id, resource)?,
             NodeKind::Adoption(import, _) => self.import(import)?,
             _ => self.walk.visit(id)?,
@@ -116,38 +122,34 @@ impl Validator<'_> {
             return Ok(());
         };
         let schema = &resource.schema.block;
-        let faults = paths.iter().filter_map(|(path, span)| {
-            let name = path.first()?.name()?;
-            let fault = match schema.attributes.get(name) {
-                Some(attribute) if attribute.computed && !attribute.optional => Diagnostic::warning(
-                    "Redundant ignore_changes element",
-                    format!(
-                        "The provider alone decides {name:?}, so there is no configured value to ignore."
-                    ),
-                ),
-                Some(_) => return None,
-                None if schema.block_types.contains_key(name) => return None,
-                None => Diagnostic::error(
-                    "Unsupported attribute",
-                    format!("This resource has no argument or block named {name:?}."),
-                )
-                .maybe_hint(did_you_mean(name, schema.attributes.keys().chain(schema.block_types.keys()))),
-            };
-            Some(fault.at(*span))
+        let faults = paths.iter().flat_map(|(path, span)| {
+            let mut faults = check_path(schema, path, *span);
+            if !faults.has_errors() && schema.attribute_at(path).is_some_and(|it| it.computed && !it.optional)
+            {
+                let detail = format!(
+                    "The provider alone decides {}, so there is no configured value to ignore.",
+                    attribute_name(path)
+                );
+                faults.push(Diagnostic::warning("Redundant ignore_changes element", detail).at(*span));
+            }
+            faults
         });
         self.walk.report.add_all(faults.collect())
     }
 
+    /// With `for_each`, the other arguments count only for the elements that it is known to have.
     fn import(&self, import: &Import) -> Outcome {
-        let walk = &self.walk;
-        let mut place = Place::root();
-        if let Some(for_each) = &import.for_each {
-            walk.report.ok(walk.at(Place::root(), |evaluator| evaluator.eval(for_each)))?;
-            place = place.repeating(Repeat::Each(Value::dynamic(), Value::dynamic()));
-        }
-        walk.report.ok(walk.at(place, |evaluator| match &import.key {
-            ImportKey::Id(id) => evaluator.eval_as(id, &Type::String).map(drop),
-            ImportKey::Identity(identity) => evaluator.eval(identity).map(drop),
-        }))
+        let (walk, memo) = (&self.walk, Memo::default());
+        let repeats = walk.report.ok(if_known(walk.at(Place::root(), |it| repeats(it, import))))?;
+        let check = |evaluator: &Evaluator<'_>| {
+            let target = walk.report.ok(if_known(target(evaluator, import)));
+            let key = match &import.key {
+                ImportKey::Id(id) => if_known(import_id(evaluator, id)).map(drop),
+                ImportKey::Identity(identity) => evaluator.eval(identity).map(drop),
+            };
+            target.and(walk.report.ok(key))
+        };
+        each(repeats.into_iter().flatten(), |it| walk.among(Place::root().repeating(it), &memo, check))
+            .map(drop)
     }
 }

@@ -1,32 +1,43 @@
 //! What can be told about bodies and references without evaluating them.
 
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
-use terrane_syntax::{Body, Expr, ExprKind, Step, StepKind, Traversal};
+use terrane_syntax::{Body, Expr, ExprKind, IndexKey, Step, StepKind, Traversal};
 use terrane_value::schema::{Block, NestedBlock, Nesting};
-use terrane_value::{PathStep, Str, Value};
+use terrane_value::{Kind, PathStep, Str, Value};
 
 use crate::decode::layout::{self, Dynamic};
 use crate::{ProviderCall, traverse};
 
-/// Every expression that decoding the body may evaluate. Faults in the body are left for decoding to report.
-pub fn body_expressions(body: &Body, schema: &Block) -> Vec<Expr> {
+/// An expression that decoding a body may evaluate.
+pub struct BodyArgument {
+    pub expr: Expr,
+    /// It is in the content of a `dynamic` block, so it is evaluated only if that generates something.
+    pub is_generated: bool,
+    iterators: Vec<Str>,
+}
+
+impl BodyArgument {
+    /// Its references, apart from the ones to the iterators of `dynamic` blocks.
+    pub fn traversals(&self) -> impl Iterator<Item = &Traversal> {
+        self.expr.free_traversals().into_iter().filter(|it| !self.iterators.contains(&it.root))
+    }
+}
+
+/// Faults in the body are left for decoding to report.
+pub fn body_arguments(body: &Body, schema: &Block) -> Vec<BodyArgument> {
     let mut found = Vec::new();
-    visit(body, schema, &mut Vec::new(), &mut |expr, _| found.push(expr.clone()));
+    visit(body, schema, &mut Vec::new(), &mut found);
     found
 }
 
-/// The references in those expressions, apart from the ones to the iterators of `dynamic` blocks.
-pub fn body_traversals(body: &Body, schema: &Block) -> Vec<Traversal> {
-    let mut found = Vec::new();
-    visit(body, schema, &mut Vec::new(), &mut |expr, iterators| {
-        found.extend(expr.free_traversals().into_iter().filter(|it| !iterators.contains(&it.root)).cloned());
-    });
-    found
-}
-
-fn visit(body: &Body, schema: &Block, iterators: &mut Vec<Str>, found: &mut impl FnMut(&Expr, &[Str])) {
+fn visit(body: &Body, schema: &Block, iterators: &mut Vec<Str>, found: &mut Vec<BodyArgument>) {
+    let argument = |expr: &Expr, iterators: &[Str], is_generated| BodyArgument {
+        expr: expr.clone(),
+        is_generated,
+        iterators: iterators.to_vec(),
+    };
     let content = layout::read(body, schema, &mut Diagnostics::new());
-    content.attributes.iter().for_each(|attribute| found(&attribute.expr, iterators));
+    found.extend(content.attributes.iter().map(|it| argument(&it.expr, iterators, !iterators.is_empty())));
     for block in &content.blocks {
         let name = layout::generated_type(block);
         let nested = schema.block_types.get(name);
@@ -38,9 +49,10 @@ fn visit(body: &Body, schema: &Block, iterators: &mut Vec<Str>, found: &mut impl
         }
         let is_labelled = nested.is_some_and(|nested| nested.nesting == Nesting::Map);
         let Some(dynamic) = Dynamic::read(block, is_labelled, &mut Diagnostics::new()) else { continue };
-        found(&dynamic.for_each, iterators);
+        // The reference resolves what shapes the blocks, at every depth, before it generates any.
+        found.push(argument(&dynamic.for_each, iterators, false));
         iterators.push(dynamic.iterator);
-        dynamic.label.iter().for_each(|label| found(label, iterators));
+        found.extend(dynamic.label.iter().map(|label| argument(label, iterators, false)));
         visit(&dynamic.content, inner, iterators, found);
         iterators.pop();
     }
@@ -82,6 +94,19 @@ pub fn check_traversal(schema: &Block, steps: &[Step]) -> Diagnostics {
         diags.absorb(traverse(&Value::unknown(attribute.ty.clone()), rest));
     }
     diags
+}
+
+/// [`check_traversal`] for a path that was written at `span`.
+pub fn check_path(schema: &Block, path: &[PathStep], span: Span) -> Diagnostics {
+    let kind = |step: &PathStep| match step {
+        PathStep::Attr(name) => StepKind::Attr(name.clone()),
+        PathStep::Index(key) => StepKind::Index(match key.kind() {
+            Kind::String(text) => IndexKey::String(text.clone()),
+            Kind::Number(number) => IndexKey::Number(number.to_string().into()),
+            _ => key.as_bool().map_or(IndexKey::Null, IndexKey::Bool),
+        }),
+    };
+    check_traversal(schema, &path.iter().map(|step| Step { kind: kind(step), span }).collect::<Vec<_>>())
 }
 
 fn check_nested(name: &str, nested: &NestedBlock, steps: &[Step]) -> Diagnostics {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use terrane_addr::LocalProviderConfig;
-use terrane_diag::{Diagnostic, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_syntax::{Call, Expr, Traversal};
 use terrane_value::{Type, Value};
 
@@ -17,6 +17,12 @@ pub trait Scope {
     /// applies the other steps. Nothing hides an error from here, not even `try`, so a key that may be
     /// missing is left to the evaluator.
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic>;
+
+    /// Is asked before each whole argument is evaluated, and can refuse it for what is wrong with any of its
+    /// references, even one that the evaluation would not come to.
+    fn admit(&self, _argument: &Expr) -> Result<(), Diagnostics> {
+        Ok(())
+    }
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
         let detail = format!("{call} cannot be called here, because no provider is running yet.");

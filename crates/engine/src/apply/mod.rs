@@ -26,7 +26,7 @@ use crate::graph::{Graph, NodeId, NodeKind, ROOT, ResourceNode, Selected};
 use crate::moves::Removals;
 use crate::schedule::{Failed, Outcome, Steps};
 use crate::walk::{Coverage, Phase, ProviderPool, Subject, Walk, each};
-use crate::{Context, Event, Importing, Inputs, Mode, Operation, Plan, ResourceChange};
+use crate::{Context, Event, Inputs, Mode, Operation, Plan, ResourceChange};
 use order::{Order, Step};
 
 /// Gives the state as it is afterwards, also after errors. `sink` has been told all of it but the check results.
@@ -149,12 +149,9 @@ impl Applier<'_> {
     /// The imported objects are in the state that the apply starts from, so they are stored by now.
     fn announce_imports(&self) {
         for change in &self.plan.changes {
-            let value = match &change.importing {
-                Some(Importing::Id(id)) => &terrane_value::Value::string(id.as_str()),
-                Some(Importing::Identity(identity)) => identity,
-                None => continue,
-            };
-            self.announce(change, Operation::Import, value);
+            if let Some(importing) = &change.importing {
+                self.announce(change, Operation::Import, &importing.shown(&change.before));
+            }
         }
     }
 

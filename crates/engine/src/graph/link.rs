@@ -3,7 +3,7 @@
 use terrane_config::{Check, Condition, Import, ImportKey, Output, Provisioner, Variable, When};
 use terrane_diag::Span;
 
-use super::references::{Links, SelfReference};
+use super::references::{Linked, Links, SelfReference, Timing};
 use super::{Binding, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ProviderNode, ROOT, ResourceNode};
 use crate::Context;
 use crate::schedule::Dag;
@@ -14,7 +14,8 @@ impl<'a> Graph<'a> {
         for node in 0..self.nodes.len() {
             let mut links = Links::new(self, context, node);
             links.declaration();
-            let (edges, faults, self_reference) = links.finish();
+            let Linked { edges, faults, deferred, self_reference } = links.finish();
+            self.deferred_faults.extend(deferred);
             self.nodes[node].edges = edges;
             self.nodes[node].faults.extend(faults);
             if let NodeKind::Resource(resource) = &mut self.nodes[node].kind {
@@ -114,9 +115,10 @@ impl<'a> Links<'_, 'a> {
         let block = resource.block;
         self.binding(resource.binding, block.span);
         self.own = SelfReference::RefusedByPlan;
-        self.body(&block.body, &resource.schema.block);
+        self.body(&block.body, &resource.schema.block, Timing::Always);
         let others = block.repetition.expr().into_iter().chain(&block.provider_ref.key);
-        others.chain(&block.lifecycle.replace_triggered_by).for_each(|expr| self.expression(expr));
+        others.for_each(|expr| self.expression(expr));
+        block.lifecycle.replace_triggered_by.iter().for_each(|expr| self.trigger(expr));
         self.conditions(&block.lifecycle.preconditions);
         self.conditions(&block.lifecycle.postconditions);
         self.own = SelfReference::Allowed;
@@ -132,10 +134,10 @@ impl<'a> Links<'_, 'a> {
         let at_create = |provisioner: &&Provisioner| provisioner.when == When::Create;
         for provisioner in resource.block.provisioners.iter().filter(at_create) {
             if let Some(schema) = provisioners.schema(&provisioner.kind) {
-                self.body(&provisioner.body, schema);
+                self.body(&provisioner.body, schema, Timing::Always);
             }
             for connection in resource.block.connection.iter().chain(&provisioner.connection) {
-                self.body(&connection.body, provisioners.connection_schema());
+                self.body(&connection.body, provisioners.connection_schema(), Timing::Always);
             }
         }
     }
@@ -143,7 +145,8 @@ impl<'a> Links<'_, 'a> {
     fn provider(&mut self, provider: &ProviderNode<'a>) {
         let Some(block) = provider.block else { return };
         match self.context.providers.schema(&block.provider) {
-            Ok(schema) => self.body(&block.body, &schema.provider.block),
+            // A block that nothing uses is never evaluated.
+            Ok(schema) => self.body(&block.body, &schema.provider.block, Timing::IfEvaluated),
             Err(error) => self.fault(error),
         }
     }
@@ -159,13 +162,9 @@ impl<'a> Links<'_, 'a> {
 
     fn import(&mut self, import: &Import) {
         let (ImportKey::Id(key) | ImportKey::Identity(key)) = &import.key;
-        import
-            .keys
-            .iter()
-            .flatten()
-            .chain(&import.for_each)
-            .chain([key])
-            .for_each(|expr| self.expression(expr));
+        import.for_each.iter().for_each(|expr| self.expression(expr));
+        let timing = if import.for_each.is_some() { Timing::IfEvaluated } else { Timing::Always };
+        import.keys.iter().flatten().chain([key]).for_each(|expr| self.timed_expression(expr, timing));
     }
 
     fn binding(&mut self, binding: Option<Binding<'_>>, span: Span) {

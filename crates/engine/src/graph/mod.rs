@@ -49,6 +49,8 @@ pub(crate) struct Graph<'a> {
     providers: FxHashMap<AbsProviderConfig, NodeId>,
     /// How the state spells each provider, by canonical address.
     spellings: FxHashMap<Provider, Provider>,
+    /// By the module and place of an expression: what is reported only if a walk comes to it.
+    deferred_faults: FxHashMap<(ModuleId, Span), Diagnostics>,
     ancestry: OnceLock<Vec<ancestry::Ancestors>>,
 }
 
@@ -161,6 +163,7 @@ impl<'a> Graph<'a> {
             resources: FxHashMap::default(),
             providers: FxHashMap::default(),
             spellings: FxHashMap::default(),
+            deferred_faults: FxHashMap::default(),
             ancestry: OnceLock::new(),
         };
         graph.declare(context, state);
@@ -178,6 +181,11 @@ impl<'a> Graph<'a> {
     pub fn find(&self, module: ModuleId, name: Declared<'_>) -> Option<NodeId> {
         let names: &FxHashMap<Declared<'_>, NodeId> = &self.modules[module].names;
         names.get(&name).copied()
+    }
+
+    /// What is wrong with the references of an expression that need not be evaluated.
+    pub fn deferred_faults(&self, module: ModuleId, expr: &Expr) -> Option<&Diagnostics> {
+        self.deferred_faults.get(&(module, expr.span))
     }
 
     pub fn find_module(&self, path: &terrane_addr::ModulePath) -> Option<ModuleId> {

@@ -1,17 +1,19 @@
 //! Turning one node's references into edges, and checking them on the way.
+//!
+//! A faulty reference is an error where the reference engine would resolve it. For most expressions that is
+//! always. The others may never be evaluated, and published modules ship stale names in them, so their faults
+//! are *deferred*: kept in the graph until a walk comes to the expression.
 
 use terrane_addr::{InstanceKey, Reference, Referenceable, Resource, ResourceMode};
 use terrane_config::Repetition;
-use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
-use terrane_lang::{
-    ProviderCall, body_expressions, body_traversals, check_traversal, provider_calls, step_key,
-};
+use terrane_diag::{Diagnostic, Diagnostics, Severity, Span, did_you_mean};
+use terrane_lang::{ProviderCall, body_arguments, check_traversal, provider_calls, step_key};
 use terrane_syntax::{Body, Expr, ExprKind, Step, StepKind, Traversal};
 use terrane_value::schema::Block;
 use terrane_value::{Path, PathStep};
 
 use super::providers::unconfigured;
-use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ResourceNode};
+use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ROOT, ResourceNode};
 use crate::Context;
 
 /// What a reference to the node itself means where it stands.
@@ -23,6 +25,23 @@ pub(super) enum SelfReference {
     Allowed,
 }
 
+/// When the faults in an expression's references are reported.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timing {
+    Always,
+    IfEvaluated,
+}
+
+/// What one node's declaration comes to.
+#[derive(Default)]
+pub(super) struct Linked {
+    pub edges: Vec<Edge>,
+    pub faults: Diagnostics,
+    /// By the module whose names the expression uses, and its place.
+    pub deferred: Vec<((ModuleId, Span), Diagnostics)>,
+    pub self_reference: Option<Span>,
+}
+
 pub(super) struct Links<'g, 'a> {
     pub graph: &'g Graph<'a>,
     pub context: &'g Context<'a>,
@@ -30,52 +49,75 @@ pub(super) struct Links<'g, 'a> {
     /// The module whose names are meant.
     pub scope: ModuleId,
     pub own: SelfReference,
-    edges: Vec<Edge>,
-    faults: Diagnostics,
-    self_reference: Option<Span>,
+    found: Linked,
+    /// While present, it takes what a schema says against a reference.
+    schema_faults: Option<Diagnostics>,
 }
 
 impl<'g, 'a> Links<'g, 'a> {
     pub fn new(graph: &'g Graph<'a>, context: &'g Context<'a>, node: NodeId) -> Self {
         let (scope, own) = (graph.nodes[node].module, SelfReference::Cycle);
-        Links {
-            graph,
-            context,
-            node,
-            scope,
-            own,
-            edges: Vec::new(),
-            faults: Diagnostics::new(),
-            self_reference: None,
-        }
+        Links { graph, context, node, scope, own, found: Linked::default(), schema_faults: None }
     }
 
-    pub fn finish(self) -> (Vec<Edge>, Diagnostics, Option<Span>) {
-        (self.edges, self.faults, self.self_reference)
+    pub fn finish(self) -> Linked {
+        self.found
     }
 
     pub fn fault(&mut self, fault: Diagnostic) {
-        self.faults.push(fault);
+        self.found.faults.push(fault);
     }
 
     pub fn push(&mut self, edge: Edge) {
         if edge.to != self.node || self.own == SelfReference::Cycle {
-            self.edges.push(edge);
+            self.found.edges.push(edge);
         } else if self.own == SelfReference::RefusedByPlan {
-            self.self_reference.get_or_insert(edge.span);
+            self.found.self_reference.get_or_insert(edge.span);
         }
     }
 
     pub fn expression(&mut self, expr: &Expr) {
-        let first = self.edges.len();
-        expr.free_traversals().into_iter().for_each(|traversal| self.traversal(traversal, Cause::Value));
-        self.finish_expression(expr, first);
+        self.timed_expression(expr, Timing::Always);
     }
 
-    pub fn body(&mut self, body: &Body, schema: &Block) {
-        let first = self.edges.len();
-        body_traversals(body, schema).iter().for_each(|traversal| self.traversal(traversal, Cause::Value));
-        body_expressions(body, schema).iter().for_each(|expr| self.finish_expression(expr, first));
+    pub fn timed_expression(&mut self, expr: &Expr, timing: Timing) {
+        self.argument(expr, expr.free_traversals(), timing);
+    }
+
+    pub fn body(&mut self, body: &Body, schema: &Block, timing: Timing) {
+        for argument in body_arguments(body, schema) {
+            let timing = if argument.is_generated { Timing::IfEvaluated } else { timing };
+            self.argument(&argument.expr, argument.traversals(), timing);
+        }
+    }
+
+    /// An entry of `replace_triggered_by`. The reference accepts an attribute that does not exist there, and
+    /// it never triggers, so that only warns.
+    pub fn trigger(&mut self, expr: &Expr) {
+        self.schema_faults = Some(Diagnostics::new());
+        self.timed_expression(expr, Timing::IfEvaluated);
+        for mut fault in self.schema_faults.take().into_iter().flatten() {
+            if fault.is_error() {
+                fault.severity = Severity::Warning;
+                fault.detail.push_str(" This entry of replace_triggered_by never causes a replacement.");
+            }
+            self.fault(fault);
+        }
+    }
+
+    fn argument<'e>(
+        &mut self,
+        expr: &Expr,
+        traversals: impl IntoIterator<Item = &'e Traversal>,
+        timing: Timing,
+    ) {
+        let (first_edge, first_fault) = (self.found.edges.len(), self.found.faults.len());
+        traversals.into_iter().for_each(|traversal| self.traversal(traversal, Cause::Value));
+        if timing == Timing::IfEvaluated && self.found.faults.len() > first_fault {
+            let faults = self.found.faults.drain(first_fault..).collect();
+            self.found.deferred.push(((self.scope, expr.span), faults));
+        }
+        self.finish_expression(expr, first_edge);
     }
 
     pub fn depends_on(&mut self, traversals: &[Traversal]) {
@@ -100,7 +142,7 @@ impl<'g, 'a> Links<'g, 'a> {
             edge.path.is_empty()
                 && self.graph.resource(edge.to).is_some_and(|to| to.mode() == ResourceMode::Data)
         };
-        if self.edges[first_edge..].iter().any(reads_whole_data) {
+        if self.found.edges[first_edge..].iter().any(reads_whole_data) {
             expr.walk(&mut |part| self.narrow(part, first_edge));
         }
     }
@@ -124,7 +166,7 @@ impl<'g, 'a> Links<'g, 'a> {
         };
         let graph = self.graph;
         let is_repeated = |edge: &Edge| graph.resource(edge.to).is_some_and(has_keys) && edge.key.is_none();
-        let edges = self.edges[first_edge..].iter_mut();
+        let edges = self.found.edges[first_edge..].iter_mut();
         for edge in edges.filter(|edge| edge.span == collection.span && is_repeated(edge)) {
             edge.path = path_of(steps);
         }
@@ -209,12 +251,20 @@ impl<'g, 'a> Links<'g, 'a> {
             !resource.schema.block.attributes.is_empty() || self.graph.nodes[node].faults.is_empty()
         });
         if is_known_type {
-            self.faults.extend(check_traversal(&resource.schema.block, rest));
+            let faults = self.schema_faults.as_mut().unwrap_or(&mut self.found.faults);
+            faults.extend(check_traversal(&resource.schema.block, rest));
         }
     }
 }
 
-impl Graph<'_> {
+impl<'a> Graph<'a> {
+    /// The first error in a reference that is written outside the configuration, and names part of the root module.
+    pub fn reference_fault(&self, context: &Context<'a>, traversal: &Traversal) -> Option<Diagnostic> {
+        let mut links = Links::new(self, context, self.modules[ROOT].expand);
+        links.traversal(traversal, Cause::Value);
+        links.finish().faults.into_iter().find(Diagnostic::is_error)
+    }
+
     /// The node that a reference in `module` names; for a whole module call, its end. `None` for the
     /// references that name no declaration.
     pub fn referent(&self, module: ModuleId, reference: &Reference) -> Result<Option<NodeId>, Diagnostic> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use terrane_addr::{AbsResourceInstance, DeposedKey, ProviderInstance};
-use terrane_value::{Path, Value};
+use terrane_value::{Marks, Path, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -71,6 +71,30 @@ pub enum Reason {
 pub enum Importing {
     Id(String),
     Identity(Value),
+}
+
+impl Importing {
+    /// The id or the identity, marked sensitive if it holds a sensitive string of `object`. Some objects, such
+    /// as a `random_password`, are imported by the secret itself.
+    pub fn shown(&self, object: &Value) -> Value {
+        match self {
+            Importing::Id(id) if gives_away(id, object, false) => {
+                Value::string(id.as_str()).with_marks(Marks::SENSITIVE)
+            }
+            Importing::Id(id) => Value::string(id.as_str()),
+            Importing::Identity(identity) => identity.clone(),
+        }
+    }
+}
+
+fn gives_away(id: &str, value: &Value, is_secret: bool) -> bool {
+    /// Anything shorter is part of many ids by chance.
+    const SHORTEST_PART: usize = 4;
+    let is_secret = is_secret || value.is_sensitive();
+    match value.as_str() {
+        Some(text) => is_secret && (id == text || (text.len() >= SHORTEST_PART && id.contains(text))),
+        None => value.children().iter().any(|child| gives_away(id, child, is_secret)),
+    }
 }
 
 /// The change of one object. `before` and `after` are null where there is no object, and carry

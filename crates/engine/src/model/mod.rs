@@ -7,6 +7,7 @@ mod options;
 mod plan;
 mod provisioner;
 mod substitutes;
+mod transcript;
 
 pub use change::{Action, Importing, OutputChange, Reason, ResourceChange};
 pub use context::{Context, Interrupt};
@@ -18,3 +19,4 @@ pub use options::{
 pub use plan::{Plan, RelevantAttribute, Summary};
 pub use provisioner::{ProvisionerRun, Provisioners};
 pub use substitutes::Substitutes;
+pub use transcript::Transcript;

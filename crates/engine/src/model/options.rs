@@ -56,7 +56,7 @@ pub struct GeneratedResource<'a> {
     pub provider: Option<&'a LocalProviderConfig>,
     pub schema: &'a Block,
     pub value: &'a Value,
-    /// Has the provider validate a configuration, and gives the attribute path of each error.
+    /// Has the provider validate a configuration, and gives the attribute path of each error, which may be empty.
     pub rejected: &'a dyn Fn(&Value) -> Vec<terrane_value::Path>,
 }
 

@@ -6,6 +6,8 @@ use terrane_addr::{ConfigResource, ProviderInstance};
 use terrane_diag::Diagnostics;
 use terrane_provider::Provider;
 
+use super::Transcript;
+
 /// Each provider that it gives is configured already.
 pub trait Substitutes: Sync {
     /// What takes the place of a provider configuration, if anything.
@@ -13,4 +15,9 @@ pub trait Substitutes: Sync {
 
     /// What serves one resource in place of `provider`, if anything.
     fn resource(&self, address: &ConfigResource, provider: &ProviderInstance) -> Option<Arc<dyn Provider>>;
+
+    /// Where plans and applies leave their named values, for [`crate::evaluate`] to find.
+    fn transcript(&self) -> Option<&Transcript> {
+        None
+    }
 }

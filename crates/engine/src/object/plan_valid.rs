@@ -68,7 +68,9 @@ fn attribute(findings: &mut Findings, schema: &Attribute, values: Values<'_>) {
         return;
     }
     let keeps_prior = || !prior.is_null() && !config.is_null() && same(planned, prior);
-    if same(planned, config) || keeps_prior() || (schema.computed && config.is_null()) {
+    // Only `ignore_changes` puts a value into an attribute that cannot be configured, and that binds nobody.
+    let is_the_providers = schema.computed && (config.is_null() || !schema.optional);
+    if same(planned, config) || keeps_prior() || is_the_providers {
         return;
     }
     match &schema.nested {

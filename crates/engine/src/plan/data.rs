@@ -76,8 +76,9 @@ impl Planner<'_> {
         let is_scoped = slot.resource.block.check.is_some();
         let reason = delay.or(is_scoped.then_some(Reason::ReadBecauseCheckNested));
         if reason.is_some() && self.options.mode == Mode::Normal {
-            self.ledger
-                .change(None, ResourceChange { reason, ..unchanged(subject, Action::Read, value.clone()) });
+            // As in the reference, the change lists only what the configuration made sensitive.
+            let after = value.unmark_deep().0.mark_paths(&config.marked_paths());
+            self.ledger.change(None, ResourceChange { reason, ..unchanged(subject, Action::Read, after) });
         }
         Ok(value)
     }

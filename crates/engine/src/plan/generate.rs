@@ -1,8 +1,8 @@
 //! Importing into a block that is generated from the object itself.
 
-use terrane_addr::{InstanceKey, ModuleInstance};
+use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance};
 use terrane_config::{Import, parse_resource};
-use terrane_diag::Source;
+use terrane_diag::{Diagnostic, Source};
 use terrane_value::{Path, Value};
 
 use super::imports::undeclared_target;
@@ -27,9 +27,12 @@ impl<'a> Planner<'a> {
             let hint = "It is in the state already. Add its resource block, or remove the import block.";
             return Err(subject.fail(undeclared_target(&subject.address).at(import.to_span).hint(hint)));
         }
+        if let Some(refusal) = self.declared_gone(import, &subject.address) {
+            return Err(subject.fail(refusal));
+        }
         let orders = self.walk.report.ok(self.expand_import(import, subject.schema.identity.as_ref()))?;
         let Some((_, order)) = orders.first() else { return Ok(()) };
-        let remote = self.fetch(&subject, order)?;
+        let (key, remote) = self.fetch(&subject, order)?;
         let live = Live { object: subject.encode(&remote)?.into(), remote };
         self.keep(&subject, None, live.object.clone());
         let text = self.walk.report.ok(generate(&GeneratedResource {
@@ -45,10 +48,22 @@ impl<'a> Planner<'a> {
             let (provider, value) = (connection.address.clone(), live.value().clone());
             ResourceChange::new(subject.address.clone(), provider, Action::NoOp, value.clone(), value)
         });
-        (change.importing, change.generated_config) = (Some(order.key.clone()), Some(text));
+        (change.importing, change.generated_config) = (Some(key), Some(text));
         let outcome = planned.and_then(|(_, config)| self.guard(None, &subject, &change, &config));
         self.ledger.change(None, change);
         outcome
+    }
+
+    /// A block that a `moved` or `removed` block says is gone could never be planned.
+    fn declared_gone(&self, import: &Import, address: &AbsResourceInstance) -> Option<Diagnostic> {
+        let moves = &self.walk.context.config.module.moved;
+        let moved = moves.iter().find(|it| it.from.key().is_none() && it.from.relative.contains(address));
+        let removed = || self.setting.removals.lookup(&import.resource).map(|it| ("removed", it.block.span));
+        let (kind, span) = moved.map(|it| ("moved", it.span)).or_else(removed)?;
+        let detail = format!("A {kind} block says that {address} is no longer declared.");
+        let error = Diagnostic::error("Cannot generate configuration", detail).at(import.to_span);
+        let hint = format!("Import to another address, or delete the {kind} block.");
+        Some(error.label(span, format!("{kind} here")).hint(hint))
     }
 
     fn plan_generated(
@@ -76,5 +91,10 @@ impl<'a> Planner<'a> {
 
 fn rejected_paths(subject: &Subject<'_>, config: &Value) -> Vec<Path> {
     let answer = subject.provider().validate_resource_config(subject.type_name(), &config.unmark_deep().0);
-    answer.diagnostics.into_iter().filter(|it| it.diagnostic.is_error()).filter_map(|it| it.path).collect()
+    answer
+        .diagnostics
+        .into_iter()
+        .filter(|it| it.diagnostic.is_error())
+        .map(|it| it.path.unwrap_or_default())
+        .collect()
 }

@@ -1,23 +1,24 @@
 //! `import` blocks: finding their targets, and fetching the objects.
 
 use rustc_hash::FxHashMap;
-use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance, ModuleStep};
-use terrane_config::{Import, ImportKey};
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_addr::AbsResourceInstance;
+use terrane_config::Import;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_lang::Evaluator;
 use terrane_provider::{ImportTarget, RemoteObject};
-use terrane_syntax::Expr;
-use terrane_value::{Kind, Type, Value, convert};
+use terrane_value::schema::IdentitySchema;
 
 use super::planner::{Planner, Purpose};
 use crate::graph::ResourceNode;
+use crate::import_arguments::{Unusable, import_key, repeats, target};
 use crate::schedule::{Failed, Outcome};
-use crate::walk::{Place, Repeat, Subject, each};
+use crate::walk::{Instances, Place, Subject, each};
 use crate::{Importing, Mode, Operation};
 
 /// One object to adopt.
 pub(super) struct ImportOrder<'a> {
-    pub key: Importing,
+    /// Its faults count only if the object is fetched: a block that has done its work needs no id.
+    key: Result<Importing, Diagnostics>,
     /// Absent for the `import` command.
     pub block: Option<&'a Import>,
 }
@@ -43,10 +44,10 @@ impl<'a> Planner<'a> {
         {
             orders.insert(
                 request.address.clone(),
-                ImportOrder { key: Importing::Id(request.id.clone()), block: None },
+                ImportOrder { key: Ok(Importing::Id(request.id.clone())), block: None },
             );
         }
-        let blocks = resource.imports.iter().filter(|_| self.honours_import_blocks());
+        let blocks = resource.imports.iter().filter(|it| self.honours_import_blocks() && !self.is_spent(it));
         each(blocks, |&import| {
             for (address, order) in
                 self.walk.report.ok(self.expand_import(import, resource.schema.identity.as_ref()))?
@@ -63,33 +64,28 @@ impl<'a> Planner<'a> {
         Ok(orders)
     }
 
+    /// Whether the block's targets cannot be told yet, but every instance that it could name is stored.
+    fn is_spent(&self, import: &Import) -> bool {
+        let Some(node) = self.walk.graph.find_resource(&import.resource) else { return false };
+        let is_stored = |all: &Instances| {
+            all.expansion.is_known
+                && (0..all.len()).all(|it| self.inventory.current(node, &all.address_at(it)).is_some())
+        };
+        matches!(
+            self.walk.at(Place::root(), |evaluator| repeats(evaluator, import)),
+            Err(Unusable::Unknown(_))
+        ) && self.walk.instances(node).iter().all(is_stored)
+    }
+
     pub(super) fn expand_import(
         &self,
         import: &'a Import,
-        identity: Option<&terrane_value::schema::IdentitySchema>,
+        identity: Option<&IdentitySchema>,
     ) -> Result<Vec<(AbsResourceInstance, ImportOrder<'a>)>, Diagnostics> {
-        let repeats = match &import.for_each {
-            None => vec![Repeat::None],
-            Some(expr) => repeats(
-                &self.walk.at(Place::root(), |evaluator| settled(evaluator, expr, "for_each"))?,
-                expr.span,
-            )?,
-        };
+        let repeats = self.walk.at(Place::root(), |evaluator| repeats(evaluator, import))?;
         let memo = terrane_lang::Memo::default();
         let order = |evaluator: &Evaluator<'_>| {
-            let key =
-                match &import.key {
-                    ImportKey::Id(expr) => Importing::Id(import_id(evaluator, expr)?),
-                    ImportKey::Identity(expr) => {
-                        let schema = identity.ok_or_else(|| {
-                            invalid("identity", "is not supported by this resource type", expr.span)
-                        })?;
-                        let value = schema.block.coerce(&settled(evaluator, expr, "identity")?);
-                        Importing::Identity(value.map_err(|error| {
-                            invalid("identity", &format!("does not fit: {error}"), expr.span)
-                        })?)
-                    }
-                };
+            let key = import_key(evaluator, &import.key, identity).map_err(Diagnostics::from);
             Ok((target(evaluator, import)?, ImportOrder { key, block: Some(import) }))
         };
         repeats
@@ -99,10 +95,15 @@ impl<'a> Planner<'a> {
     }
 
     /// Imports and reads an object. Neither changes it.
-    pub(super) fn fetch(&self, subject: &Subject<'_>, order: &ImportOrder<'_>) -> Outcome<RemoteObject> {
-        let (target, shown) = match &order.key {
-            Importing::Id(id) => (ImportTarget::Id(id), Value::string(id.as_str())),
-            Importing::Identity(identity) => (ImportTarget::Identity(identity), identity.clone()),
+    pub(super) fn fetch(
+        &self,
+        subject: &Subject<'_>,
+        order: &ImportOrder<'_>,
+    ) -> Outcome<(Importing, RemoteObject)> {
+        let key = self.walk.report.ok(order.key.clone())?;
+        let target = match &key {
+            Importing::Id(id) => ImportTarget::Id(id),
+            Importing::Identity(identity) => ImportTarget::Identity(identity),
         };
         let place = order.block.map(|block| block.span).unwrap_or_default();
         let missing = || {
@@ -129,8 +130,8 @@ impl<'a> Planner<'a> {
                 }
             }
         };
-        let stub = subject.observed(Operation::Import, &shown, import, |stub| stub.value.clone())?;
-        subject.refresh(&stub)?.ok_or_else(missing)
+        let stub = subject.observed_import(&key, import)?;
+        Ok((key, subject.refresh(&stub)?.ok_or_else(missing)?))
     }
 
     /// Reports the imports whose target instance turned out not to be declared.
@@ -154,61 +155,19 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn invalid(argument: &str, fault: &str, span: Span) -> Diagnostic {
-    Diagnostic::error(
-        format!("Invalid import {argument} argument"),
-        format!("The import's {argument} {fault}."),
-    )
-    .at(span)
-}
-
-/// A value that can be shown and stored now.
-fn settled(evaluator: &Evaluator<'_>, expr: &Expr, argument: &str) -> Result<Value, Diagnostics> {
-    let value = evaluator.eval(expr)?;
-    let is_known = if argument == "for_each" { value.length().is_known() } else { value.is_wholly_known() };
-    let marks = if argument == "for_each" { value.marks() } else { value.deep_marks() };
-    let fault = if value.is_null() {
-        "is null"
-    } else if !marks.is_empty() {
-        "cannot be sensitive or ephemeral"
-    } else if !value.is_known() || !is_known {
-        "depends on values that are known only after the apply"
-    } else {
-        return Ok(value);
-    };
-    Err(invalid(argument, fault, expr.span).into())
-}
-
-fn repeats(collection: &Value, span: Span) -> Result<Vec<Repeat>, Diagnostic> {
-    Ok(match collection.kind() {
-        Kind::Map(fields) | Kind::Object(fields) => {
-            fields.iter().map(|(key, value)| Repeat::Each(key.clone().into(), value.clone())).collect()
+impl Subject<'_> {
+    /// Only the object tells whether its id is a secret, so where it can be one the events wait for the object.
+    fn observed_import(
+        &self,
+        key: &Importing,
+        import: impl FnOnce() -> Outcome<RemoteObject>,
+    ) -> Outcome<RemoteObject> {
+        let value = |stub: &RemoteObject| stub.value.clone();
+        if !self.schema.block.has_sensitive() {
+            return self.observed(Operation::Import, &key.shown(&self.null()), import, value);
         }
-        Kind::Set(items) => items.iter().map(|item| Repeat::Each(item.clone(), item.clone())).collect(),
-        Kind::List(items) | Kind::Tuple(items) => {
-            (0..).zip(items).map(|(index, item)| Repeat::Each(Value::int(index), item.clone())).collect()
-        }
-        _ => return Err(invalid("for_each", "must be a collection", span)),
-    })
-}
-
-fn import_id(evaluator: &Evaluator<'_>, expr: &Expr) -> Result<String, Diagnostics> {
-    let id = convert(&settled(evaluator, expr, "id")?, &Type::String).ok();
-    let id = id.as_ref().and_then(Value::as_str).filter(|id| !id.is_empty());
-    id.map(str::to_owned).ok_or_else(|| invalid("id", "must be a string that is not empty", expr.span).into())
-}
-
-fn target(evaluator: &Evaluator<'_>, import: &Import) -> Result<AbsResourceInstance, Diagnostics> {
-    let key = |expr: &Option<Expr>| -> Result<InstanceKey, Diagnostics> {
-        let Some(expr) = expr else { return Ok(InstanceKey::None) };
-        let value = settled(evaluator, expr, "key")?;
-        let key = value.as_str().map(InstanceKey::from).or(value.as_i64().map(InstanceKey::Int));
-        key.ok_or_else(|| invalid("key", "must be a string or a whole number", expr.span).into())
-    };
-    let mut keys = import.keys.iter().map(key).collect::<Result<Vec<_>, _>>()?;
-    let last = keys.pop().unwrap_or_default();
-    let names = import.resource.module.names().iter();
-    let module: ModuleInstance =
-        names.zip(keys).map(|(name, key)| ModuleStep { name: name.clone(), key }).collect();
-    Ok(import.resource.resource.absolute(&module).instance(last))
+        let stub = import()?;
+        let shown = key.shown(&self.schema.block.mark_sensitive(&stub.value));
+        self.observed(Operation::Import, &shown, || Ok(stub), value)
+    }
 }

@@ -54,7 +54,7 @@ impl Planner<'_> {
             return Ok(live.map(|live| Prior { stored: Some(stored), live, importing: None }));
         }
         let Some(order) = slot.work.imports.get(&subject.address) else { return Ok(None) };
-        let mut remote = self.fetch(subject, order)?;
+        let (key, mut remote) = self.fetch(subject, order)?;
         // Otherwise what the configuration holds secret would show as an old value, and as a change.
         let place = slot.instances.place_at(slot.position);
         let config = self
@@ -62,7 +62,7 @@ impl Planner<'_> {
             .at(place, |evaluator| evaluator.decode(&slot.resource.block.body, &subject.schema.block));
         remote.value = subject.marked(&remote.value, &config.map(|it| it.marked_paths()).unwrap_or_default());
         let object = subject.encode(&remote)?.into();
-        Ok(Some(Prior { stored: None, live: Live { remote, object }, importing: Some(order.key.clone()) }))
+        Ok(Some(Prior { stored: None, live: Live { remote, object }, importing: Some(key) }))
     }
 
     fn change(

@@ -16,7 +16,10 @@ impl Planner<'_> {
         for expr in &slot.resource.block.lifecycle.replace_triggered_by {
             let place = slot.instances.place_at(slot.position);
             let module = place.module;
-            let found = self.walk.at(place, |evaluator| self.watched(evaluator, module, &expr.as_native()));
+            let found = self.walk.at(place, |evaluator| {
+                evaluator.scope().admit(expr)?;
+                self.watched(evaluator, module, &expr.as_native())
+            });
             let (node, path) = self.walk.report.ok(found)?;
             if self
                 .walk

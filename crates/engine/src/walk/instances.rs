@@ -13,7 +13,7 @@ use super::{Cell, Expansion, Place, Shape, Walk, each};
 use crate::graph::{NodeId, ResourceNode};
 use crate::schedule::Outcome;
 use crate::stored::decode_object;
-use crate::{Mode, Plan};
+use crate::{Action, Mode, Plan};
 
 /// The instances of one resource in one module instance.
 pub(crate) struct Instances {
@@ -116,7 +116,11 @@ impl Walk<'_> {
         for instances in self.expand_resource(node, resource)? {
             for position in 0..instances.len() {
                 let address = instances.address_at(position);
-                let planned = plan.change(&address).map(|it| it.after.clone()).filter(|it| !it.is_null());
+                let planned =
+                    plan.change(&address).filter(|it| !it.after.is_null()).map(|it| match it.action {
+                        Action::Read => resource.schema.block.mark_sensitive(&it.after),
+                        _ => it.after.clone(),
+                    });
                 if self.coverage.is_partial() && !self.coverage.selected.has_instance(Some(node), &address) {
                     self.coverage.note_gap(node);
                 }

@@ -12,6 +12,7 @@ mod providers;
 mod report;
 mod scope;
 mod subject;
+mod transcript;
 
 use std::sync::OnceLock;
 
@@ -100,8 +101,8 @@ impl<'a> Walk<'a> {
         let cell = match &self.graph.nodes[node].kind {
             NodeKind::Expand => Cell::Frames(self.expand_module(self.graph.nodes[node].module)?),
             NodeKind::Variable(variable) => Cell::Values(self.variable(node, variable)?),
-            NodeKind::Local(local) => Cell::Values(self.local(node, local)?),
-            NodeKind::Output(output) => Cell::Values(self.output(node, output, None)?),
+            NodeKind::Local(local) => self.transcribed(node, self.local(node, local)?),
+            NodeKind::Output(output) => self.transcribed(node, self.output(node, output, None)?),
             NodeKind::Provider(provider) => Cell::Connections(self.connect(node, provider)?),
             NodeKind::Check(check) => return self.check_block(node, check),
             NodeKind::Close | NodeKind::Resource(_) | NodeKind::Adoption(..) => return Ok(()),

@@ -1,7 +1,7 @@
 //! What names mean during a walk.
 
 use terrane_addr::{InstanceKey, Reference, Referenceable, ResourceMode};
-use terrane_diag::{Diagnostic, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_lang::functions::FileQuery;
 use terrane_lang::{Budget, Evaluator, Memo, ProviderCall, ProviderFunction, Scope};
 use terrane_syntax::{Expr, Traversal};
@@ -76,6 +76,15 @@ impl Scope for PlacedScope<'_, '_> {
                 (value.cloned().unwrap_or_else(Value::dynamic), reference.consumed)
             }
         })
+    }
+
+    fn admit(&self, argument: &Expr) -> Result<(), Diagnostics> {
+        match self.walk.graph.deferred_faults(self.place.module, argument) {
+            Some(faults) if faults.has_errors() => return Err(faults.clone()),
+            Some(warnings) => warnings.iter().for_each(|warning| self.walk.report.add(warning.clone())),
+            None => {}
+        }
+        Ok(())
     }
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {

@@ -157,21 +157,27 @@ impl Run<'_> {
             };
             let is_untried =
                 run.failures == failures && (collection.children().is_empty() || !result.is_known());
-            if is_untried && !run.has_valid_condition(each, span) { Value::dynamic() } else { result }
+            match is_untried.then(|| run.try_condition(each, span)) {
+                Some(None) => Value::dynamic(),
+                // Which elements will be left depends on whatever the condition reads.
+                Some(Some(marks)) if !collection.is_known() => result.with_marks(marks),
+                _ => result,
+            }
         });
         self.within_limits(result, span)
     }
 
-    /// A condition that can never work is an error even without known elements.
-    fn has_valid_condition(&mut self, each: &ForExpr, span: Span) -> bool {
-        let failures = self.failures;
+    /// Evaluates the condition for an unknown element, and gives its marks. One that can never work is an
+    /// error even without known elements.
+    fn try_condition(&mut self, each: &ForExpr, span: Span) -> Option<Marks> {
+        let (failures, mut shape) = (self.failures, Shape::default());
         if let Some(condition) = &each.condition
             && self.bind(Value::dynamic(), Value::dynamic(), span)
         {
             let role = Role { checks_unknown: true, ty: Type::Bool, ..*FOR_CONDITION };
-            self.shaping(condition, &role, &mut Shape::default());
+            self.shaping(condition, &role, &mut shape);
         }
-        self.failures == failures
+        (self.failures == failures).then_some(shape.marks)
     }
 
     /// Calls `visit` in each turn whose condition holds.

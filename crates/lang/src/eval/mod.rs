@@ -108,6 +108,10 @@ impl<'a> Run<'a> {
 
     /// Evaluates the whole of an argument, which is where a deprecation is reported.
     pub fn eval_argument(&mut self, expr: &Expr) -> Value {
+        if let Err(errors) = self.evaluator.scope.admit(expr) {
+            errors.into_iter().for_each(|error| _ = self.fail_loudly(error));
+            return Value::dynamic();
+        }
         let value = self.eval(expr);
         if !value.deep_marks().contains(Marks::DEPRECATED) {
             return value;

@@ -4,7 +4,7 @@ use terrane_value::schema::{Attribute, Block, NestedBlock, Nesting};
 use terrane_value::{PathStep, Type, Value};
 
 use super::{Fixture, eval, expression, summaries};
-use crate::{Evaluator, FunctionContext, body_traversals, check_traversal, path_span};
+use crate::{Evaluator, FunctionContext, body_arguments, check_traversal, path_span};
 
 fn schema() -> Block {
     let leaf = || Block::new([("n", Attribute::optional(Type::Number))]);
@@ -97,9 +97,11 @@ fn each_fault_is_named() {
 #[test]
 fn iterators_are_not_references() {
     let text = "name = a.b;dynamic rule {;for_each = rule.all;content { n = rule.value + c.d };}";
+    let arguments = body_arguments(&body(text), &schema());
     let found: Vec<String> =
-        body_traversals(&body(text), &schema()).iter().map(ToString::to_string).collect();
+        arguments.iter().flat_map(|it| it.traversals()).map(ToString::to_string).collect();
     assert_eq!(found, ["a.b", "rule.all", "c.d"]);
+    assert_eq!(arguments.iter().map(|it| it.is_generated).collect::<Vec<_>>(), [false, false, true]);
 }
 
 #[test]
