@@ -1,8 +1,30 @@
-//! Human, JSON and Markdown output.
+//! What people and tools read: plans, states, diagnostics and progress, as text, JSON or Markdown.
 //!
-//! A view is a function from a plan, a state or a diagnostic to text, which ends with a line break unless it
-//! is empty. Only the observers, [`Progress`] and [`EventStream`], write, and only to what they are given.
-//! The lines and formats that tools parse are the reference's.
+//! A *view* is a function from data to text, which ends with a line break unless it is empty. It decides
+//! nothing and reads nothing: the engine has made the plan, and [`Schemas`] says what each attribute is. Only
+//! the observers, [`Progress`] and [`EventStream`], write, and only to the writer that they are given.
+//!
+//! ```text
+//! Plan, State --+-- diff ---+-- human      the terminal, and review bots
+//!               |           '-- markdown   a comment on a pull request
+//!               |-- json                   `show -json` and the other documents
+//!               '-- generate               `resource` blocks for imported objects
+//! Event --------+-- progress               lines, or a live status in a terminal
+//!               '-- json::stream           one object a line
+//! ```
+//!
+//! `diff` walks a value before and after along its schema, and gives a tree of what is kept, added, removed
+//! and changed. A state is drawn as a diff in which nothing changes, so all text has one layout. `wording`
+//! names each action and reason once for all views.
+//!
+//! Two rules hold everywhere:
+//!
+//! - **What tools parse is the reference's**, to the letter, even where it names the reference: a review bot
+//!   that misses its line reports an empty plan and no error. Each such line has a comment that says who reads
+//!   it. All other words are our own.
+//! - **A value is hidden if it is marked sensitive or its schema says so.** A view applies the schema itself,
+//!   since a stored object may be older than the flag. Only the JSON documents, which say where their secrets
+//!   are, and `-show-sensitive` give them in the clear.
 //!
 //! Internal to terrane: this crate offers no public API.
 

@@ -7,8 +7,8 @@ use terrane_diag::Diagnostic;
 use terrane_engine::ResourceChange;
 use terrane_provider::{Factories, ProviderSchema};
 use terrane_state::Object;
-use terrane_value::Value;
-use terrane_value::schema::Schema;
+use terrane_value::schema::{Block, Schema};
+use terrane_value::{Marks, Str, Value};
 
 pub trait Schemas {
     fn provider(&self, provider: &Provider) -> Result<Arc<ProviderSchema>, Diagnostic>;
@@ -44,6 +44,33 @@ impl Schemas for Factories {
     fn spelling<'a>(&'a self, provider: &'a Provider) -> &'a Provider {
         Factories::spelling(self, provider).unwrap_or(provider)
     }
+}
+
+/// `value` with marks on what its schema declares sensitive. A set cannot hold a marked element and takes the mark
+/// itself. The reference hides only the members in a data source, so there such a set becomes a tuple.
+pub(crate) fn with_secrets_marked(value: &Value, schema: &Block, resource: &Resource) -> Value {
+    if resource.is_managed() { schema.mark_sensitive(value) } else { mark_members(value, schema) }
+}
+
+fn mark_members(object: &Value, schema: &Block) -> Value {
+    let Some(fields) = object.as_fields().filter(|_| schema.has_sensitive()) else { return object.clone() };
+    let member = |name: &Str, value: &Value| match schema.inner_block(name) {
+        _ if schema.attributes.get(name).is_some_and(|it| it.sensitive) => {
+            value.clone().with_marks(Marks::SENSITIVE)
+        }
+        Some((nesting, inner)) if nesting.is_single() => mark_members(value, inner),
+        Some((_, inner)) if inner.has_sensitive() && !value.children().is_empty() => {
+            let elements = value.children().iter().map(|it| mark_members(it, inner));
+            match value.as_fields() {
+                Some(fields) => Value::object(fields.keys().cloned().zip(elements)),
+                None => Value::tuple(elements.collect()),
+            }
+            .with_marks(value.marks())
+        }
+        _ => value.clone(),
+    };
+    Value::object(fields.iter().map(|(name, value)| (name.clone(), member(name, value))))
+        .with_marks(object.marks())
 }
 
 /// A stored object as a value, with the marks that were stored. No provider runs, so nothing is upgraded.

@@ -1,7 +1,7 @@
 //! What each action and reason is called, in every view. The matches are exhaustive on purpose.
 
 use terrane_addr::InstanceKey;
-use terrane_engine::{Action, Reason, ResourceChange, Summary};
+use terrane_engine::{Action, Importing, Reason, ResourceChange, Summary};
 
 /// The `actions` of `show -json`.
 pub(crate) fn action_words(action: Action) -> &'static [&'static str] {
@@ -103,6 +103,14 @@ pub(crate) fn explain(reason: Reason, change: &ResourceChange) -> Explanation {
         }
         Reason::ReadBecauseCheckNested => "config will be reloaded to verify a check block".into(),
     })
+}
+
+/// The id that a change imports, unless it gives a secret away.
+pub(crate) fn public_import_id(change: &ResourceChange) -> Option<&str> {
+    match &change.importing {
+        Some(importing @ Importing::Id(id)) if !importing.shown(&change.before).is_marked() => Some(id),
+        _ => None,
+    }
 }
 
 fn counts(summary: Summary, [import, add, change, destroy, forget]: [&str; 5]) -> String {

@@ -3,7 +3,7 @@
 use terrane_value::Str;
 use terrane_value::schema::{Attribute, Block, NestedBlock, NestedType, Nesting};
 
-use super::{Blocks, Diff, Edit, Member, Origin, Pair, Shape};
+use super::{Blocks, Diff, Edit, Layout, Member, Pair, Shape};
 
 impl<'a> Pair<'a> {
     pub fn by_block(self, schema: &'a Block) -> Diff<'a> {
@@ -67,9 +67,9 @@ impl<'a> Pair<'a> {
         let object = |pair: Pair<'a>| pair.nested_object(&nested.block);
         match nested.nesting {
             Nesting::Single | Nesting::Group => object(self),
-            Nesting::List => self.ordered(self.positional_elements(object), Origin::Nested, Shape::List),
-            Nesting::Set => self.ordered(self.set_elements(object), Origin::Nested, Shape::Set),
-            Nesting::Map => self.keyed(self.map_elements(object), Origin::Nested, Shape::Map),
+            Nesting::List => self.ordered(self.positional_elements(object), Layout::Nested, Shape::List),
+            Nesting::Set => self.ordered(self.set_elements(object), Layout::Nested, Shape::Set),
+            Nesting::Map => self.keyed(self.map_elements(object), Layout::Nested, Shape::Map),
         }
     }
 
@@ -80,8 +80,10 @@ impl<'a> Pair<'a> {
         let object = || {
             let mut members = self.attributes(schema, |member| member);
             let edit = self.collection_edit(members.iter().map(|(_, member)| member.edit));
-            self.add_write_only(&mut members, schema, edit);
-            self.diff(edit, Shape::Object(members, Origin::Nested))
+            if edit != Edit::Keep {
+                self.add_write_only(&mut members, schema, edit);
+            }
+            self.diff(edit, Shape::Object(members, Layout::Nested))
         };
         if self.is_unknown() { self.unknown(object) } else { object() }
     }

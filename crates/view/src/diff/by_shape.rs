@@ -5,7 +5,7 @@
 use terrane_value::{Kind, Value};
 
 use super::align::{Content, as_sequences};
-use super::{Diff, Edit, Origin, Pair, Shape};
+use super::{Diff, Edit, Layout, Pair, Shape};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {
@@ -53,7 +53,7 @@ impl<'a> Pair<'a> {
             Form::Array => self.sequence(|value| value.as_fields().is_some(), Pair::by_shape),
             Form::Object => {
                 let members = self.keys().into_iter().map(|key| (key, self.member(key).by_shape())).collect();
-                self.keyed(members, Origin::Value, Shape::Object)
+                self.keyed(members, Layout::Plain, Shape::Object)
             }
         }
     }
@@ -70,6 +70,6 @@ impl<'a> Pair<'a> {
             is_object(&before[old]) && is_object(&after[new])
         });
         let elements = matches.into_iter().map(|(old, new)| element(pair.element(old, new))).collect();
-        pair.ordered(elements, Origin::Value, Shape::List)
+        pair.ordered(elements, Layout::Plain, Shape::List)
     }
 }

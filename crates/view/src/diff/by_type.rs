@@ -3,7 +3,7 @@
 use terrane_value::Type;
 
 use super::align::{as_sets, by_position};
-use super::{Diff, Edit, Member, Origin, Pair, Shape};
+use super::{Diff, Edit, Layout, Member, Pair, Shape};
 
 impl<'a> Pair<'a> {
     pub fn by_type(self, ty: &'a Type) -> Diff<'a> {
@@ -18,21 +18,21 @@ impl<'a> Pair<'a> {
                 self.sequence(|_| element.as_object().is_some(), |pair| pair.by_type(element))
             }
             Type::Set(element) => {
-                self.ordered(self.set_elements(|it| it.by_type(element)), Origin::Value, Shape::Set)
+                self.ordered(self.set_elements(|it| it.by_type(element)), Layout::Plain, Shape::Set)
             }
             Type::Map(element) => {
-                self.keyed(self.map_elements(|it| it.by_type(element)), Origin::Value, Shape::Map)
+                self.keyed(self.map_elements(|it| it.by_type(element)), Layout::Plain, Shape::Map)
             }
             Type::Tuple(types) => {
                 let element = |(position, ty)| self.element(Some(position), Some(position)).by_type(ty);
-                self.ordered(types.iter().enumerate().map(element).collect(), Origin::Value, Shape::List)
+                self.ordered(types.iter().enumerate().map(element).collect(), Layout::Plain, Shape::List)
             }
             Type::Object(object) => {
                 let members = object.iter().filter_map(|(name, ty)| {
                     let member = self.member(name).without_nulls();
                     (!member.is_absent()).then(|| (name, member.by_type(ty)))
                 });
-                self.keyed(members.collect(), Origin::Value, Shape::Object)
+                self.keyed(members.collect(), Layout::Plain, Shape::Object)
             }
         }
     }
@@ -55,20 +55,20 @@ impl<'a> Pair<'a> {
     pub(super) fn ordered(
         &self,
         elements: Vec<Diff<'a>>,
-        origin: Origin,
-        shape: fn(Vec<Diff<'a>>, Origin) -> Shape<'a>,
+        layout: Layout,
+        shape: fn(Vec<Diff<'a>>, Layout) -> Shape<'a>,
     ) -> Diff<'a> {
         let edit: Edit = self.collection_edit(elements.iter().map(|element| element.edit));
-        self.diff(edit, shape(elements, origin))
+        self.diff(edit, shape(elements, layout))
     }
 
     pub(super) fn keyed(
         &self,
         members: Vec<Member<'a>>,
-        origin: Origin,
-        shape: fn(Vec<Member<'a>>, Origin) -> Shape<'a>,
+        layout: Layout,
+        shape: fn(Vec<Member<'a>>, Layout) -> Shape<'a>,
     ) -> Diff<'a> {
         let edit = self.collection_edit(members.iter().map(|(_, member)| member.edit));
-        self.diff(edit, shape(members, origin))
+        self.diff(edit, shape(members, layout))
     }
 }

@@ -56,10 +56,10 @@ enum Shape<'a> {
     Unknown(Option<Box<Diff<'a>>>),
     WriteOnly,
     TypeChange(Box<[Diff<'a>; 2]>),
-    Object(Vec<Member<'a>>, Origin),
-    Map(Vec<Member<'a>>, Origin),
-    List(Vec<Diff<'a>>, Origin),
-    Set(Vec<Diff<'a>>, Origin),
+    Object(Vec<Member<'a>>, Layout),
+    Map(Vec<Member<'a>>, Layout),
+    List(Vec<Diff<'a>>, Layout),
+    Set(Vec<Diff<'a>>, Layout),
     Block {
         attributes: Vec<Member<'a>>,
         blocks: Vec<Blocks<'a>>,
@@ -68,8 +68,8 @@ enum Shape<'a> {
 
 /// Collections of nested attributes are laid out slightly differently from plain values.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
-    Value,
+enum Layout {
+    Plain,
     Nested,
 }
 

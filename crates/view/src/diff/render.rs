@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use terrane_syntax::is_identifier;
 use terrane_value::{Kind, Value, go_quote};
 
-use super::{Blocks, Diff, Edit, Member, Origin, Shape};
+use super::{Blocks, Diff, Edit, Layout, Member, Shape};
 use crate::style::{Paint, Style, counted, put};
 
 /// These help to recognise an object, so they are shown even when they do not change.
@@ -74,10 +74,10 @@ impl Renderer<'_> {
             Shape::List(elements, _) | Shape::Set(elements, _) if elements.is_empty() => {
                 self.placeholder("[]", diff, options);
             }
-            Shape::Object(members, origin) => self.object(diff, members, *origin, options),
-            Shape::Map(members, origin) => self.map(diff, members, *origin, options),
-            Shape::List(elements, origin) => self.list(diff, elements, *origin, options),
-            Shape::Set(elements, origin) => self.set(diff, elements, *origin, options),
+            Shape::Object(members, layout) => self.object(diff, members, *layout, options),
+            Shape::Map(members, layout) => self.map(diff, members, *layout, options),
+            Shape::List(elements, layout) => self.list(diff, elements, *layout, options),
+            Shape::Set(elements, layout) => self.set(diff, elements, *layout, options),
             Shape::Block { attributes, blocks } => self.block(diff, attributes, blocks, options),
         }
     }
@@ -170,10 +170,10 @@ impl Renderer<'_> {
         &mut self,
         bracket: char,
         diff: &Diff<'_>,
-        origin: Origin,
+        layout: Layout,
         options: Options,
     ) -> Options {
-        if origin == Origin::Nested {
+        if layout == Layout::Nested {
             put!(self.out, "{bracket}\n");
             return Options { forces_replacement: diff.forces_replacement, ..options.inside() };
         }
@@ -265,18 +265,18 @@ impl Renderer<'_> {
         self.hidden(unchanged, "attribute", options.depth);
     }
 
-    fn object(&mut self, diff: &Diff<'_>, members: &[Member<'_>], origin: Origin, options: Options) {
+    fn object(&mut self, diff: &Diff<'_>, members: &[Member<'_>], layout: Layout, options: Options) {
         self.open('{', diff, options);
-        self.attributes(members, Options { no_null_suffix: origin == Origin::Value, ..options.inside() });
+        self.attributes(members, Options { no_null_suffix: layout == Layout::Plain, ..options.inside() });
         self.close('}', diff, options);
     }
 
-    fn map(&mut self, diff: &Diff<'_>, members: &[Member<'_>], origin: Origin, options: Options) {
-        let inside = self.open_collection('{', diff, origin, options);
+    fn map(&mut self, diff: &Diff<'_>, members: &[Member<'_>], layout: Layout, options: Options) {
+        let inside = self.open_collection('{', diff, layout, options);
         let inside =
-            Options { no_null_suffix: origin == Origin::Nested || diff.edit == Edit::Remove, ..inside };
+            Options { no_null_suffix: layout == Layout::Nested || diff.edit == Edit::Remove, ..inside };
         let keys: Vec<String> = members.iter().map(|(key, _)| go_quote(key)).collect();
-        let width = keys.iter().map(String::len).max().filter(|_| origin == Origin::Value).unwrap_or(0);
+        let width = keys.iter().map(String::len).max().filter(|_| layout == Layout::Plain).unwrap_or(0);
         let mut unchanged = 0;
         for (key, (_, member)) in keys.iter().zip(members) {
             if member.edit == Edit::Keep && !options.show_unchanged {
@@ -291,7 +291,7 @@ impl Renderer<'_> {
     }
 
     /// A list of values shows one unchanged element on each side of a change.
-    fn list(&mut self, diff: &Diff<'_>, elements: &[Diff<'_>], origin: Origin, options: Options) {
+    fn list(&mut self, diff: &Diff<'_>, elements: &[Diff<'_>], layout: Layout, options: Options) {
         self.open('[', diff, options);
         let inside = options.inside();
         let changes = |position: Option<usize>| {
@@ -300,12 +300,12 @@ impl Renderer<'_> {
         let mut unchanged = 0;
         for (position, element) in elements.iter().enumerate() {
             let is_context =
-                origin == Origin::Value && (changes(position.checked_sub(1)) || changes(Some(position + 1)));
+                layout == Layout::Plain && (changes(position.checked_sub(1)) || changes(Some(position + 1)));
             if element.edit == Edit::Keep && !options.show_unchanged && !is_context {
                 unchanged += 1;
                 continue;
             }
-            if origin == Origin::Value {
+            if layout == Layout::Plain {
                 self.hidden(std::mem::take(&mut unchanged), "element", inside.depth);
             }
             self.element(element, if element.edit == Edit::Keep { inside.in_full() } else { inside });
@@ -314,8 +314,8 @@ impl Renderer<'_> {
         self.close(']', diff, options);
     }
 
-    fn set(&mut self, diff: &Diff<'_>, elements: &[Diff<'_>], origin: Origin, options: Options) {
-        let inside = self.open_collection('[', diff, origin, options);
+    fn set(&mut self, diff: &Diff<'_>, elements: &[Diff<'_>], layout: Layout, options: Options) {
+        let inside = self.open_collection('[', diff, layout, options);
         let mut unchanged = 0;
         for element in elements {
             if element.edit == Edit::Keep && !options.show_unchanged {

@@ -1,9 +1,9 @@
 //! Finds arguments that describe an object and that its provider accepts.
 
 use terrane_value::schema::{Attribute, Block};
-use terrane_value::{Kind, Marks, Path, PathStep, Value};
+use terrane_value::{Kind, Path, PathStep, Value};
 
-/// The value of a configuration for `object`. Sensitive arguments keep their values and their marks.
+/// The value of a configuration for `object`. Sensitive arguments keep their values.
 pub(super) fn arguments(object: &Value, schema: &Block, rejected: &dyn Fn(&Value) -> Vec<Path>) -> Value {
     let mut config = without(object, schema, &|path, attribute, value| {
         // The legacy SDK declares `id` optional but refuses it, and stores "" for what was never set.
@@ -13,7 +13,8 @@ pub(super) fn arguments(object: &Value, schema: &Block, rejected: &dyn Fn(&Value
     });
     // Each turn removes an argument, so this ends.
     loop {
-        let blamed = rejected(&config.without_marks_deep(Marks::ALL));
+        let mut blamed = rejected(&config);
+        blamed.retain(|path| !path.is_empty());
         match relaxed(&config, schema, &blamed) {
             Some(relaxed) => config = relaxed,
             None => return config,
@@ -60,14 +61,18 @@ fn is_zero(value: &Value) -> bool {
 }
 
 /// Nulls the attributes, at any depth, that are not required and that `unwanted` picks.
-fn without(value: &Value, schema: &Block, unwanted: &dyn Fn(&Path, &Attribute, &Value) -> bool) -> Value {
+pub(super) fn without(
+    value: &Value,
+    schema: &Block,
+    unwanted: &dyn Fn(&Path, &Attribute, &Value) -> bool,
+) -> Value {
     value.transform(&mut |path, value| {
         let attribute = schema.attribute_at(path).filter(|_| matches!(path.last(), Some(PathStep::Attr(_))));
         match attribute {
             Some(attribute)
                 if !attribute.required && !value.is_null() && unwanted(path, attribute, &value) =>
             {
-                Value::null(value.ty().clone()).with_marks(value.marks())
+                Value::null(value.ty().clone())
             }
             _ => value,
         }

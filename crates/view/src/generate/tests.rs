@@ -49,3 +49,15 @@ fn text_stays_text_and_secrets_stay_out() {
     );
     assert!(lines[5].starts_with("ignore_changes = [secret]"));
 }
+
+#[test]
+fn a_secret_that_the_provider_insists_on_gets_a_stand_in() {
+    let secret = Attribute { computed: true, ..Attribute::optional(Type::String).sensitive() };
+    let schema = Block::new([("needed", secret.clone()), ("spare", secret)]);
+    let rejected =
+        |config: &Value| config.get("needed").unwrap().is_null().then(Path::new).into_iter().collect();
+    let lines = generated(&schema, r#"{"needed":"hunter2","spare":"hunter3"}"#, &rejected);
+    assert!(lines[0].starts_with("needed = uuid() # sensitive"));
+    assert_eq!(lines[1], "spare = null # sensitive");
+    assert!(lines[3].starts_with("ignore_changes = [needed]"));
+}

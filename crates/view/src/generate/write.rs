@@ -7,7 +7,7 @@ use terrane_value::{Kind, Str, Value, json};
 
 use crate::style::put;
 
-pub(super) fn resource(resource: &GeneratedResource<'_>, config: &Value) -> String {
+pub(super) fn resource(resource: &GeneratedResource<'_>, config: &Value, ignored: &[String]) -> String {
     let address = &resource.address.resource;
     let mut out = format!("resource {} {} {{\n", quote(&address.type_name), quote(&address.name));
     if let Some(provider) = resource.provider {
@@ -19,20 +19,10 @@ pub(super) fn resource(resource: &GeneratedResource<'_>, config: &Value) -> Stri
         Block::new(resource.schema.attributes.iter().filter(written).map(|(k, v)| (k.clone(), v.clone())));
     attributes(&mut out, config, &schema);
     blocks(&mut out, config, resource.schema);
-    keep_secrets(&mut out, config, resource.schema);
-    out + "}\n"
-}
-
-/// Secrets are written as null, which must not be taken as an order to remove them.
-fn keep_secrets(out: &mut String, config: &Value, schema: &Block) {
-    let would_be_removed = |(name, attribute): &(&Str, &Attribute)| {
-        !attribute.computed && config.get(name).is_some_and(|value| value.is_sensitive() && !value.is_null())
-    };
-    let names: Vec<&str> =
-        schema.attributes.iter().filter(would_be_removed).map(|(name, _)| &**name).collect();
-    if !names.is_empty() {
-        put!(*out, "lifecycle {{\nignore_changes = [{}] # until they are set above\n}}\n", names.join(", "));
+    if !ignored.is_empty() {
+        put!(out, "lifecycle {{\nignore_changes = [{}] # until they are set above\n}}\n", ignored.join(", "));
     }
+    out + "}\n"
 }
 
 fn attributes(out: &mut String, object: &Value, schema: &Block) {
@@ -40,9 +30,12 @@ fn attributes(out: &mut String, object: &Value, schema: &Block) {
         let Some(value) = object.get(name) else { continue };
         put!(*out, "{name} = ");
         match &attribute.nested {
+            // Should the object ever be made anew from this, its secret is at least not one that can be guessed.
+            _ if attribute.sensitive && value.as_str().is_some() => {
+                out.push_str("uuid() # sensitive: a stand-in, to be replaced with the real value");
+            }
             _ if attribute.sensitive => out.push_str("null # sensitive"),
             Some(nested) if !value.is_null() => nested_attribute(out, value, nested.nesting, &nested.block),
-            _ if value.deep_marks().is_sensitive() => out.push_str("null # sensitive"),
             _ => argument(out, value),
         }
         out.push('\n');

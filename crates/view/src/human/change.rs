@@ -5,8 +5,9 @@ use terrane_value::schema::Block;
 use terrane_value::{Path, go_quote};
 
 use crate::diff::{Edit, Options, Pair, Paths, Renderer};
+use crate::schemas::with_secrets_marked;
 use crate::style::{Paint, Style, put};
-use crate::wording::{Explanation, explain};
+use crate::wording::{Explanation, explain, public_import_id};
 
 pub(crate) fn is_shown(change: &ResourceChange) -> bool {
     let drops_data = change.action == Action::Delete && !change.address.resource.is_managed();
@@ -118,7 +119,10 @@ pub(crate) fn remarks(change: &ResourceChange) -> Vec<String> {
     }
     remarks.extend(change.moved_from.iter().map(|source| format!("moved from {source}")));
     remarks.extend(change.importing.iter().map(|importing| match importing {
-        Importing::Id(id) => format!("imported from {}", go_quote(id)),
+        Importing::Id(_) => match public_import_id(change) {
+            Some(id) => format!("imported from {}", go_quote(id)),
+            None => "imported from a sensitive id".into(),
+        },
         Importing::Identity(_) => "imported by identity".into(),
     }));
     remarks
@@ -131,7 +135,8 @@ fn body(
     relevant: Option<&[&Path]>,
     style: Style,
 ) -> Edit {
-    let (before, after) = (schema.mark_sensitive(&change.before), schema.mark_sensitive(&change.after));
+    let [before, after] =
+        [&change.before, &change.after].map(|it| with_secrets_marked(it, schema, &change.address.resource));
     let forgets = change.action == Action::Forget;
     let mut pair = Pair::new(&before, if forgets { &before } else { &after });
     pair = pair.replacing(Paths::new(&change.replace_paths));

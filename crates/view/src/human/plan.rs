@@ -91,13 +91,16 @@ pub(crate) fn relevant_drift(plan: &Plan, schemas: &dyn Schemas, style: Style) -
     Ok(out)
 }
 
+/// tfcmt takes what lies between the title and the sentence that starts with "Unless", and crashes on one without
+/// the other. Atlantis knows the title only with the name Terraform.
 fn drift_section(out: &mut String, drift: &str, mode: Mode, style: Style) {
-    let title = style.tint(Paint::Bold, "Objects have changed outside of terrane");
+    let title = style.tint(Paint::Bold, "Objects have changed outside of Terraform");
     put!(*out, "{} {title}\n\n{drift}", style.tint(Paint::Cyan, "Note:"));
+    out.push_str("Unless you have made equivalent changes to your configuration, ");
     out.push_str(if mode == Mode::RefreshOnly {
-        "This plan is refresh-only: applying it records these values in the state, and undoes nothing.\n\n"
+        "a later plan may undo these.\nThis plan is refresh-only: applying it records these values in the state, and undoes nothing.\n\n"
     } else {
-        "The plan below reads these attributes, so it may undo these changes or follow them.\n\n"
+        "the plan below may undo these.\n\n"
     });
     put!(*out, "{}\n\n", style.tint(Paint::Dim, &"─".repeat(77)));
 }
@@ -121,7 +124,8 @@ fn resource_section(
     out.push_str(if plan.errored {
         "terrane planned the following actions, but then encountered a problem:\n\n"
     } else {
-        "terrane will perform the following actions:\n\n"
+        // tfcmt finds the changes by this whole line.
+        "OpenTofu will perform the following actions:\n\n"
     });
     for entry in shown() {
         change::planned(out, entry, &schemas.of_change(entry)?.block, style);

@@ -6,7 +6,7 @@ use terrane_state::{Instance, Object, State};
 
 use crate::Schemas;
 use crate::diff::{Options, Pair, Renderer};
-use crate::schemas::decode;
+use crate::schemas::{decode, with_secrets_marked};
 use crate::style::{Style, put};
 
 pub fn state(state: &State, schemas: &dyn Schemas, style: Style) -> Result<String, Diagnostic> {
@@ -75,7 +75,8 @@ impl Entry<'_> {
     fn write(&self, out: &mut String, schemas: &dyn Schemas, style: Style) -> Result<(), Diagnostic> {
         let resource = &self.address.resource;
         let schema = schemas.resource(&self.instance.provider.config.provider, resource)?;
-        let value = schema.block.mark_sensitive(&decode(self.address, self.object, &schema)?);
+        let value =
+            with_secrets_marked(&decode(self.address, self.object, &schema)?, &schema.block, resource);
         put!(*out, "# {}:", self.address);
         match self.deposed {
             Some(key) => put!(*out, " (deposed object {key})"),

@@ -12,6 +12,7 @@ use super::configuration::Configuration;
 use super::values::ModuleTree;
 use super::writer::Writer;
 use crate::Schemas;
+use crate::schemas::with_secrets_marked;
 use crate::wording::{action_words, reason_code};
 
 pub fn plan(
@@ -84,7 +85,10 @@ fn planned_values(json: &mut Writer, plan: &Plan, schemas: &dyn Schemas) -> Resu
         json.resource_names(&change.address, &change.provider.config.provider);
         json.key("schema_version").literal(schema.version);
         json.optional("values", |json| json.value(&change.after));
-        json.key("sensitive_values").mask(&schema.block.mark_sensitive(&change.after), Value::is_sensitive);
+        json.key("sensitive_values").mask(
+            &with_secrets_marked(&change.after, &schema.block, &change.address.resource),
+            Value::is_sensitive,
+        );
         Ok(())
     })
 }
@@ -118,22 +122,26 @@ fn resource_change(
         }
         json.key("change").object(|json| {
             sides(json, change.action, &change.before, &change.after, "{}");
-            json.key("before_sensitive")
-                .mask(&schema.block.mark_sensitive(&change.before), Value::is_sensitive);
-            json.key("after_sensitive")
-                .mask(&schema.block.mark_sensitive(&change.after), Value::is_sensitive);
+            json.key("before_sensitive").mask(
+                &with_secrets_marked(&change.before, &schema.block, &change.address.resource),
+                Value::is_sensitive,
+            );
+            json.key("after_sensitive").mask(
+                &with_secrets_marked(&change.after, &schema.block, &change.address.resource),
+                Value::is_sensitive,
+            );
             json.optional("replace_paths", |json| {
                 json.array(|json| change.replace_paths.iter().for_each(|it| json.path(it)))
             });
-            import_members(json, change);
+            import_members(json, change, change.importing.as_ref());
         });
         json.text("action_reason", change.reason.map_or("", reason_code));
     });
     Ok(())
 }
 
-pub(super) fn import_members(json: &mut Writer, change: &ResourceChange) {
-    match &change.importing {
+pub(super) fn import_members(json: &mut Writer, change: &ResourceChange, importing: Option<&Importing>) {
+    match importing {
         Some(Importing::Id(id)) => json.key("importing").object(|json| json.text("id", id)),
         Some(Importing::Identity(identity)) => {
             json.key("importing").object(|json| json.key("identity").value(identity))

@@ -8,7 +8,7 @@ use terrane_value::Value;
 use super::values::ModuleTree;
 use super::writer::{Writer, indented};
 use crate::Schemas;
-use crate::schemas::decode;
+use crate::schemas::{decode, with_secrets_marked};
 
 pub fn state(state: &State, schemas: &dyn Schemas) -> Result<String, Diagnostic> {
     Writer::try_line(|json| {
@@ -53,7 +53,7 @@ pub(super) fn members(json: &mut Writer, state: &State, schemas: &dyn Schemas) -
     for (address, instance) in state.instances() {
         for (deposed, object) in instance.objects() {
             let provider = &instance.provider.config.provider;
-            tree.insert(&address, Stored { address: address.clone(), provider, deposed, object });
+            tree.insert(&address, ObjectEntry { address: address.clone(), provider, deposed, object });
         }
     }
     json.key("values").object(|json| {
@@ -73,17 +73,18 @@ fn stored_outputs(json: &mut Writer, state: &State) {
     }
 }
 
-struct Stored<'a> {
+struct ObjectEntry<'a> {
     address: AbsResourceInstance,
     provider: &'a Provider,
     deposed: Option<DeposedKey>,
     object: &'a Object,
 }
 
-impl Stored<'_> {
+impl ObjectEntry<'_> {
     fn write(&self, json: &mut Writer, schemas: &dyn Schemas) -> Result<(), Diagnostic> {
         let schema = schemas.resource(self.provider, &self.address.resource)?;
-        let value = schema.block.mark_sensitive(&decode(&self.address, self.object, &schema)?);
+        let value = decode(&self.address, self.object, &schema)?;
+        let value = with_secrets_marked(&value, &schema.block, &self.address.resource);
         json.resource_names(&self.address, self.provider);
         json.key("schema_version").literal(self.object.schema_version);
         json.optional("values", |json| json.value(&value));

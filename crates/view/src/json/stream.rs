@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
-use terrane_engine::{Action, Event, Mode, Observer, Plan, ResourceChange, Summary};
+use terrane_engine::{Action, Event, Importing, Mode, Observer, Plan, ResourceChange, Summary};
 use terrane_state::{LANGUAGE_VERSION, State};
 
 use super::writer::Writer;
@@ -226,7 +226,9 @@ fn change(json: &mut Writer, change: &ResourceChange) {
         }
         json.key("action").string(action(change));
         json.text("reason", change.reason.map_or("", streamed_reason));
-        plan::import_members(json, change);
+        let is_secret = change.importing.as_ref().is_some_and(|it| it.shown(&change.before).is_marked());
+        let hidden = is_secret.then(|| Importing::Id("(sensitive value)".into()));
+        plan::import_members(json, change, hidden.as_ref().or(change.importing.as_ref()));
     });
 }
 
