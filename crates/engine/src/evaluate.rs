@@ -2,7 +2,7 @@
 
 use terrane_addr::ResourceMode;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_lang::{Evaluator, ProviderCall, ProviderFunction, Scope};
+use terrane_lang::{Budget, Evaluator, ProviderCall, ProviderFunction, Scope};
 use terrane_state::State;
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::Value;
@@ -69,6 +69,10 @@ impl Scope for CheckedScope<'_, '_> {
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
         self.root.provider_function(call)
+    }
+
+    fn budget(&self) -> Option<&Budget> {
+        self.root.budget()
     }
 
     fn note_deprecated(&self, expr: &Expr) {

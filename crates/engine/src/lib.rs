@@ -39,3 +39,4 @@ pub use model::*;
 pub use plan::{Survey, Surveyed, Surveyor, Verdict, import, plan, refresh, verify};
 pub use stored::decode_object;
 pub use validate::validate;
+pub use walk::conceal_secrets;

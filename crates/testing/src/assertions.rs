@@ -10,10 +10,13 @@ use terrane_value::{Marks, Type, Value};
 use super::Status;
 use super::stage::Stage;
 
-/// The root module's names, with its outputs and the test's own variables.
+const MAKE_KNOWN: &str = "Use command = apply, or give the values with a mock or an override.";
+
+/// The root module's names, with its outputs, the earlier runs and the test's own variables.
 struct AssertionScope<'a> {
     module: &'a dyn Scope,
     outputs: Value,
+    runs: &'a Value,
     variables: &'a Inputs,
 }
 
@@ -21,6 +24,7 @@ impl Scope for AssertionScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         match (&*traversal.root, traversal.attr(0).and_then(|name| self.variables.get(name))) {
             ("output", _) => Ok((self.outputs.clone(), 0)),
+            ("run", _) => Ok((self.runs.clone(), 0)),
             ("var", Some(input)) => Ok((input.value.clone(), 1)),
             _ => self.module.resolve(traversal),
         }
@@ -31,7 +35,7 @@ impl Scope for AssertionScope<'_> {
     }
 }
 
-/// Every declared output. What is not stored is null, and in the reference so is what a plan does not know.
+/// Every declared output, with its marks and unknowns. What is not stored is null.
 pub fn outputs(stage: &Stage, values: Values<'_>) -> Value {
     Value::object(stage.config.module.outputs.iter().map(|(name, output)| {
         let value = match values {
@@ -39,7 +43,7 @@ pub fn outputs(stage: &Stage, values: Values<'_>) -> Value {
             Values::Plan(plan) => plan.outputs.get(name).map(|change| &change.after),
         };
         let marks = if output.sensitive { Marks::SENSITIVE } else { Marks::NONE };
-        (name.clone(), value.map_or(Value::null(Type::Dynamic), Value::unknown_as_null).with_marks(marks))
+        (name.clone(), value.cloned().unwrap_or(Value::null(Type::Dynamic)).with_marks(marks))
     }))
 }
 
@@ -49,15 +53,33 @@ pub fn judge(
     values: Values<'_>,
     module: &dyn Scope,
 ) -> (Status, Diagnostics) {
-    let scope = AssertionScope { module, outputs: outputs(stage, values), variables: &stage.other_inputs };
-    let functions =
-        FunctionContext { pure_only: matches!(values, Values::Plan(_)), ..stage.functions.clone() };
-    let evaluator = Evaluator::new(&scope, &functions);
+    let scope = AssertionScope {
+        module,
+        outputs: outputs(stage, values),
+        runs: stage.runs(),
+        variables: &stage.other_inputs,
+    };
+    let with_nulls = AssertionScope { outputs: scope.outputs.unknown_as_null(), ..scope };
+    let functions = match values {
+        Values::Plan(plan) => FunctionContext {
+            pure_only: true,
+            plan_timestamp: Some(plan.timestamp),
+            ..stage.functions.clone()
+        },
+        Values::State(_) => FunctionContext { pure_only: false, ..stage.functions.clone() },
+    };
+    let (exact, lenient) = (Evaluator::new(&scope, &functions), Evaluator::new(&with_nulls, &functions));
     let (mut status, mut diags) = (Status::Pass, Diagnostics::new());
     for assert in asserts {
-        let verdict = match diags.absorb(failure_of(assert, &evaluator)) {
+        // The reference reads what a plan does not know of an output as null, and published tests rely on that.
+        let needs_nulls = with_nulls.outputs != scope.outputs
+            && exact.eval(&assert.condition).is_ok_and(|it| !it.is_known());
+        let verdict = match diags.absorb(failure_of(assert, if needs_nulls { &lenient } else { &exact })) {
             None => Status::Error,
-            Some(None) => Status::Pass,
+            Some(None) => {
+                diags.extend(needs_nulls.then(|| unproven(assert)));
+                Status::Pass
+            }
             Some(Some(failure)) => {
                 diags.push(failure);
                 Status::Fail
@@ -66,6 +88,11 @@ pub fn judge(
         status = status.max(verdict);
     }
     (status, diags)
+}
+
+fn unproven(assert: &Condition) -> Diagnostic {
+    let detail = "The condition reads an output that a plan does not know. It holds only because that is taken as null.";
+    Diagnostic::warning("Assertion proves nothing", detail).at(assert.condition.span).hint(MAKE_KNOWN)
 }
 
 fn failure_of(assert: &Condition, evaluator: &Evaluator<'_>) -> Result<Option<Diagnostic>, Diagnostics> {
@@ -88,7 +115,7 @@ fn failure_of(assert: &Condition, evaluator: &Evaluator<'_>) -> Result<Option<Di
             "Unknown condition run",
             "The condition depends on values that a plan does not know.",
         )
-        .hint("Use command = apply, or give the values with a mock or an override.")
+        .hint(MAKE_KNOWN)
         .into()),
     }
 }

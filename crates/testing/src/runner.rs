@@ -97,16 +97,21 @@ impl<'a> Runner<'a> {
         let (plan, mut diags) = terrane_engine::plan(&context, prior, &options(run, &stage));
         if run.only_plans {
             let values = plan.as_ref().map_or(Values::State(prior), Values::Plan);
+            diags.extend(plan.iter().flat_map(|plan| expectations::undecided_checks(plan, &stage.config)));
+            let results = plan.as_ref().map(|plan| plan.checks.clone()).unwrap_or_default();
+            expectations::settle(run, &stage.config.module, &results, &mut diags);
+            // After an expected failure there may be no plan, and the state's outputs are an earlier run's.
+            let outputs = plan.as_ref().map(|_| assertions::outputs(&stage, values));
+            progress.outputs.extend(outputs.map(|outputs| (run.name.clone(), outputs)));
             return self.conclude(run, &stage, values, diags, result, reporter);
         }
         expectations::drop_check_results(&mut diags);
         let Some(plan) = plan.filter(|_| !diags.has_errors()) else { return Err(diags) };
         let (state, applied) = apply(&context, &plan, &stage);
         diags.extend(applied);
+        expectations::settle(run, &stage.config.module, &state.check_results, &mut diags);
         let status = self.conclude(run, &stage, Values::State(&state), diags, result, reporter);
-        progress
-            .outputs
-            .insert(run.name.clone(), assertions::outputs(&stage, Values::State(&state)).unmark_deep().0);
+        progress.outputs.insert(run.name.clone(), assertions::outputs(&stage, Values::State(&state)));
         progress.deployments.insert(key, Deployment { state, stage, position });
         status
     }
@@ -116,11 +121,10 @@ impl<'a> Runner<'a> {
         run: &TestRun,
         stage: &Stage,
         values: Values<'_>,
-        mut diags: Diagnostics,
+        diags: Diagnostics,
         result: &mut RunResult,
         reporter: &dyn Reporter,
     ) -> Result<Status, Diagnostics> {
-        expectations::settle(run, &stage.config.module, &mut diags);
         if diags.has_errors() {
             return Err(diags);
         }

@@ -12,14 +12,14 @@ use terrane_config::{
     provider_instances,
 };
 use terrane_diag::{Diagnostic, Diagnostics, Span};
-use terrane_engine::{Inputs, Substitutes};
+use terrane_engine::{Inputs, Substitutes, Transcript, conceal_secrets};
 use terrane_lang::{Evaluator, FunctionContext};
 use terrane_provider::{Factories, Provider};
 use terrane_syntax::{Body, Expr, ExprKind};
 use terrane_value::Value;
 
 use super::mock::{Defaults, MockProvider};
-use super::variables::TestScope;
+use super::variables::{TestScope, known};
 
 pub struct Stage<'a> {
     pub config: Config,
@@ -34,6 +34,7 @@ pub struct Stage<'a> {
     providers: BTreeMap<AbsProviderConfig, (LocalProviderConfig, &'a TestProvider)>,
     overridden: BTreeMap<ConfigResource, Value>,
     started: Mutex<BTreeMap<ProviderInstance, Arc<dyn Provider>>>,
+    transcript: Transcript,
 }
 
 impl<'a> Stage<'a> {
@@ -56,6 +57,7 @@ impl<'a> Stage<'a> {
             providers: BTreeMap::new(),
             overridden: BTreeMap::new(),
             started: Mutex::default(),
+            transcript: Transcript::default(),
         };
         let passed = run
             .providers
@@ -69,6 +71,11 @@ impl<'a> Stage<'a> {
             stage.apply_overrides(overrides, config)?;
         }
         Ok(stage)
+    }
+
+    /// The outputs of the earlier runs.
+    pub fn runs(&self) -> &Value {
+        &self.scope.runs
     }
 
     /// The module gets an empty block, and [`Substitutes::provider`] supplies the provider itself.
@@ -148,9 +155,13 @@ impl<'a> Stage<'a> {
         let schema = factory.schema()?;
         let settings =
             Evaluator::new(&scope, &self.functions).decode(&written.config.body, &schema.provider.block)?;
-        let (settings, provider) = (settings.unmark_deep().0, factory.start()?);
+        let secrets = schema.provider.block.mark_sensitive(&known(settings, written.config.span)?);
+        let (settings, provider) = (secrets.unmark_deep().0, factory.start()?);
         let mut diags = Diagnostics::new();
-        let place = |found: Diagnostic, _: Option<&_>| found.or_at(written.config.span);
+        let place = |mut found: Diagnostic, _: Option<&_>| {
+            conceal_secrets(&mut found, &secrets);
+            found.or_at(written.config.span)
+        };
         let is_valid = provider.validate_provider_config(&settings).report(&mut diags, place).is_some();
         let is_ready = is_valid && provider.configure(&settings).report(&mut diags, place).is_some();
         if is_ready { Ok(provider) } else { Err(diags) }
@@ -160,6 +171,10 @@ impl<'a> Stage<'a> {
 type Started = Result<Arc<dyn Provider>, Diagnostics>;
 
 impl Substitutes for Stage<'_> {
+    fn transcript(&self) -> Option<&Transcript> {
+        Some(&self.transcript)
+    }
+
     fn provider(&self, address: &ProviderInstance) -> Option<Started> {
         let (name, written) = self.providers.get(&address.config.canonical())?;
         if let Some(running) = self.started.lock().get(address) {

@@ -11,13 +11,13 @@ use terrane_root::automatic_files;
 use terrane_syntax::{Attribute, Traversal};
 use terrane_value::Value;
 
-/// The outputs of the runs that have applied, by the run's name.
+/// The outputs of the earlier runs, by the run's name. Those of a run that only planned may be unknown.
 pub type RunOutputs = BTreeMap<Name, Value>;
 
 #[derive(Clone)]
 pub struct TestScope {
     variables: Value,
-    runs: Value,
+    pub runs: Value,
     /// In a provider block with `for_each`.
     pub each: Option<Value>,
 }
@@ -64,11 +64,22 @@ pub fn assign(
     let scope = TestScope::new(inputs, module, runs);
     let mut errors = Diagnostics::new();
     for Attribute { name, expr, .. } in block {
-        if let Some(value) = errors.absorb(Evaluator::new(&scope, functions).eval(expr)) {
+        let value = Evaluator::new(&scope, functions).eval(expr).and_then(|it| known(it, expr.span));
+        if let Some(value) = errors.absorb(value) {
             inputs.insert(name.clone(), InputValue { value, span: expr.span });
         }
     }
     if errors.has_errors() { Err(errors) } else { Ok(()) }
+}
+
+/// What a run is given must be known, as it is on the command line.
+pub fn known(value: Value, span: Span) -> Result<Value, Diagnostics> {
+    if value.is_wholly_known() {
+        return Ok(value);
+    }
+    let detail = "This reads an output of an earlier run that only planned, and the plan does not know it.";
+    let error = Diagnostic::error("Reference to unknown value", detail).at(span);
+    Err(error.hint("Let that run apply, or give the value with a mock or an override.").into())
 }
 
 /// Reads the variable files of the test folder, whose values replace those in `inputs`.

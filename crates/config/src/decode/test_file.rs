@@ -140,7 +140,7 @@ fn expected_failure(traversal: &Traversal) -> Result<ExpectedFailure, Diagnostic
     }
     match Reference::from_traversal(traversal)?.subject {
         Referenceable::Variable(name) => Ok(ExpectedFailure::Variable(name)),
-        Referenceable::Resource { resource, .. } => Ok(ExpectedFailure::Resource(resource)),
+        Referenceable::Resource { resource, key } => Ok(ExpectedFailure::Resource(resource, key)),
         _ => {
             let detail = "Only variables, outputs, check blocks, resources and data sources have conditions.";
             Err(Diagnostic::error("Invalid `expect_failures` reference", detail).at(traversal.span()))

@@ -84,5 +84,6 @@ pub enum ExpectedFailure {
     Variable(Name),
     Output(Name),
     Check(Name),
-    Resource(addr::Resource),
+    /// Without a key, any of its instances.
+    Resource(addr::Resource, addr::InstanceKey),
 }

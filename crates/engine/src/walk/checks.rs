@@ -224,6 +224,7 @@ impl Walk<'_> {
             if diagnostic.is_error() {
                 let message = format!("{}: {}", diagnostic.summary, diagnostic.detail);
                 self.checks.unreadable.lock().entry(check.clone()).or_default().push(message);
+                diagnostic.kind = Kind::FailedCheck;
             }
             diagnostic.severity = Severity::Warning;
             self.report.add(diagnostic);

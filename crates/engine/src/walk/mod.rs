@@ -30,6 +30,7 @@ pub(crate) use providers::{Connection, ProviderPool};
 pub(crate) use report::Report;
 pub(crate) use scope::Place;
 pub(crate) use subject::Subject;
+pub use subject::conceal_secrets;
 
 use crate::files::FileLog;
 use crate::graph::{Graph, NodeId, NodeKind, Selected};

@@ -222,7 +222,7 @@ pub(super) fn place_answer<T>(
 ) -> (Option<T>, Diagnostics) {
     let mut diagnostics = Diagnostics::new();
     let value = response.report(&mut diagnostics, |mut diagnostic, path| {
-        conceal(&mut diagnostic, secrets, false);
+        conceal_secrets(&mut diagnostic, secrets);
         let span = block
             .map(|(body, header)| path.filter(|it| !it.is_empty()).map_or(header, |it| path_span(body, it)));
         diagnostic.or_at(span.unwrap_or_default()).about(about)
@@ -231,6 +231,10 @@ pub(super) fn place_answer<T>(
 }
 
 /// Providers quote the values that they refuse, and do not know which are secret.
+pub fn conceal_secrets(diagnostic: &mut Diagnostic, marked: &Value) {
+    conceal(diagnostic, marked, false);
+}
+
 fn conceal(diagnostic: &mut Diagnostic, value: &Value, is_secret: bool) {
     /// Anything shorter would match ordinary words.
     const SHORTEST: usize = 4;

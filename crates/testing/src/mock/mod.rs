@@ -15,6 +15,8 @@ use terrane_provider::{
 use terrane_value::schema::Schema;
 use terrane_value::{Type, Value, json};
 
+use values::Completion;
+
 /// The values that computed attributes take.
 pub enum Defaults {
     ByType(BTreeMap<(ResourceMode, Name), Value>),
@@ -44,13 +46,23 @@ impl MockProvider {
         of_mode.get(type_name).cloned().ok_or_else(unknown)
     }
 
-    fn complete(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Result<Value, Diagnostic> {
-        let given = match &self.defaults {
-            Defaults::ByType(all) => all.get(&(mode, type_name.into())),
-            Defaults::Fixed(values) => Some(values),
+    fn complete(&self, mode: ResourceMode, type_name: &str, config: &Value) -> Response<Value> {
+        let (given, is_override) = match &self.defaults {
+            Defaults::ByType(all) => (all.get(&(mode, type_name.into())), false),
+            Defaults::Fixed(values) => (Some(values), true),
         };
-        let schema = &self.schema(mode, type_name)?.block;
-        Ok(schema.without_write_only(&values::complete(schema, config, given, type_name)?))
+        let mut completion = Completion { is_override, ..Completion::default() };
+        let value = self.schema(mode, type_name).and_then(|schema| {
+            Ok(schema.block.without_write_only(&completion.object(
+                &schema.block,
+                config,
+                given,
+                type_name,
+            )?))
+        });
+        let mut response = Response::from(value);
+        response.diagnostics.extend(completion.warnings.into_iter().map(Into::into));
+        response
     }
 
     fn ask_real(&self, ask: impl FnOnce(&dyn Provider) -> Response<()>) -> Response<()> {
@@ -104,11 +116,11 @@ impl Provider for MockProvider {
 
     fn plan(&self, request: PlanRequest<'_>) -> Response<Planned> {
         let value = match request.proposed.is_null() {
-            true => Ok(request.proposed.clone()),
+            true => Response::ok(request.proposed.clone()),
             false => self.complete(ResourceMode::Managed, request.type_name, request.config),
         };
         let planned = |value| Planned { object: RemoteObject::new(value), ..Planned::as_proposed(request) };
-        value.map(planned).into()
+        value.map(planned)
     }
 
     fn apply(&self, request: ApplyRequest<'_>) -> Response<Applied> {
@@ -127,12 +139,12 @@ impl Provider for MockProvider {
     }
 
     fn read_data(&self, source: &AbsResourceInstance, config: &Value, _: Option<&Value>) -> Response<Value> {
-        self.complete(ResourceMode::Data, &source.resource.type_name, config).into()
+        self.complete(ResourceMode::Data, &source.resource.type_name, config)
     }
 
     fn open_ephemeral(&self, type_name: &str, config: &Value) -> Response<Ephemeral> {
         let value = self.complete(ResourceMode::Ephemeral, type_name, config);
-        value.map(|value| Ephemeral { value, lease: Lease::default() }).into()
+        value.map(|value| Ephemeral { value, lease: Lease::default() })
     }
 
     fn renew_ephemeral(&self, _: &str, _: &[u8]) -> Response<Lease> {
