@@ -41,6 +41,7 @@ pub fn plan(changes: Vec<ResourceChange>) -> Plan {
         prior_state: Default::default(),
         timestamp: SystemTime::UNIX_EPOCH,
         errored: false,
+        files: Default::default(),
     }
 }
 
