@@ -126,12 +126,11 @@ pub struct LockInfo {
 impl LockInfo {
     /// Describes a new lock by this process.
     pub fn new(purpose: LockPurpose, environment: &Environment) -> LockInfo {
-        let user = ["USER", "LOGNAME"].iter().find_map(|name| environment.variable(name)).unwrap_or_default();
         LockInfo {
             id: random_uuid(),
             operation: purpose.word().to_owned(),
             purpose: Some(purpose),
-            who: format!("{user}@{}", host_name()),
+            who: format!("{}@{}", user_name(environment), whoami::hostname().unwrap_or_default()),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             created: jiff::Timestamp::now().to_string(),
             ..LockInfo::default()
@@ -171,11 +170,12 @@ pub(crate) fn random_uuid() -> String {
     [&bytes[..4], &bytes[4..6], &bytes[6..8], &bytes[8..10], &bytes[10..]].map(hex::encode).join("-")
 }
 
-fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the pointer and length describe a live buffer, which the call only fills.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+/// As in the reference, the account's name comes first. A container's user may have neither that nor a variable.
+fn user_name(environment: &Environment) -> String {
+    let from_variable =
+        || ["USER", "LOGNAME"].iter().find_map(|name| environment.variable(name).map(String::from));
+    let number = || format!("uid-{}", rustix::process::geteuid().as_raw());
+    whoami::username().ok().or_else(from_variable).unwrap_or_else(number)
 }
 
 pub type BackendResult<T> = Result<T, BackendError>;
