@@ -60,14 +60,8 @@ pub fn judge(
         variables: &stage.other_inputs,
     };
     let with_nulls = AssertionScope { outputs: scope.outputs.unknown_as_null(), ..scope };
-    let functions = match values {
-        Values::Plan(plan) => FunctionContext {
-            pure_only: true,
-            plan_timestamp: Some(plan.timestamp),
-            ..stage.functions.clone()
-        },
-        Values::State(_) => FunctionContext { pure_only: false, ..stage.functions.clone() },
-    };
+    let functions =
+        FunctionContext { pure_only: matches!(values, Values::Plan(_)), ..stage.functions.clone() };
     let (exact, lenient) = (Evaluator::new(&scope, &functions), Evaluator::new(&with_nulls, &functions));
     let (mut status, mut diags) = (Status::Pass, Diagnostics::new());
     for assert in asserts {

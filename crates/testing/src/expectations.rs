@@ -6,7 +6,7 @@ use terrane_diag::{Diagnostic, Diagnostics, Kind, Severity};
 use terrane_engine::Plan;
 use terrane_state::{CheckResults, CheckStatus};
 
-/// A `check` block is judged again by the apply, and only that verdict counts.
+/// A `check` block is judged again by an ordinary apply, and only that verdict counts.
 pub fn drop_check_results(diags: &mut Diagnostics) {
     diags.retain(|it| it.kind != Kind::FailedCheck);
 }
@@ -71,7 +71,9 @@ fn failed_keys<'r>(
 fn is_failure_of(expected: &ExpectedFailure, module: &Module, diagnostic: &Diagnostic) -> bool {
     let is_among =
         |rules: &[Condition]| rules.iter().any(|rule| Some(rule.condition.span) == diagnostic.span);
-    matches!(diagnostic.kind, Kind::FailedCheck | Kind::FailedCondition)
+    // A condition that only warns, as in a refresh-only run, has not failed.
+    (diagnostic.kind == Kind::FailedCheck
+        || (diagnostic.kind == Kind::FailedCondition && diagnostic.is_error()))
         && match expected {
             ExpectedFailure::Variable(name) => {
                 module.variables.get(name).is_some_and(|it| is_among(&it.validations))

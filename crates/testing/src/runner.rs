@@ -89,12 +89,13 @@ impl<'a> Runner<'a> {
         reporter: &dyn Reporter,
     ) -> Result<Status, Diagnostics> {
         let run = &file.runs[position];
-        let stage = self.stage(file, run, &progress.outputs)?;
+        let mut stage = self.stage(file, run, &progress.outputs)?;
         let key = run.module.as_ref().map(|module| module.source.to_string()).unwrap_or_default();
         let empty = State::default();
         let prior = progress.deployments.get(&key).map_or(&empty, |deployment| &deployment.state);
-        let context = self.context(&stage)?;
-        let (plan, mut diags) = terrane_engine::plan(&context, prior, &options(run, &stage));
+        let (plan, mut diags) = terrane_engine::plan(&self.context(&stage)?, prior, &options(run, &stage));
+        stage.functions.plan_timestamp = plan.as_ref().map(|plan| plan.timestamp);
+        diags.extend(std::mem::take(&mut stage.warnings));
         if run.only_plans {
             let values = plan.as_ref().map_or(Values::State(prior), Values::Plan);
             diags.extend(plan.iter().flat_map(|plan| expectations::undecided_checks(plan, &stage.config)));
@@ -105,9 +106,11 @@ impl<'a> Runner<'a> {
             progress.outputs.extend(outputs.map(|outputs| (run.name.clone(), outputs)));
             return self.conclude(run, &stage, values, diags, result, reporter);
         }
-        expectations::drop_check_results(&mut diags);
+        if !run.options.refresh_only {
+            expectations::drop_check_results(&mut diags);
+        }
         let Some(plan) = plan.filter(|_| !diags.has_errors()) else { return Err(diags) };
-        let (state, applied) = apply(&context, &plan, &stage);
+        let (state, applied) = apply(&self.context(&stage)?, &plan, &stage);
         diags.extend(applied);
         expectations::settle(run, &stage.config.module, &state.check_results, &mut diags);
         let status = self.conclude(run, &stage, Values::State(&state), diags, result, reporter);

@@ -11,7 +11,7 @@ use terrane_config::{
     Config, Module, Name, Output, Overrides, ProviderConfig, TestFile, TestProvider, TestRun,
     provider_instances,
 };
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_engine::{Inputs, Substitutes, Transcript, conceal_secrets};
 use terrane_lang::{Evaluator, FunctionContext};
 use terrane_provider::{Factories, Provider};
@@ -28,6 +28,7 @@ pub struct Stage<'a> {
     /// The others, which assertions can still read.
     pub other_inputs: Inputs,
     pub functions: FunctionContext,
+    pub warnings: Diagnostics,
     factories: &'a Factories,
     scope: TestScope,
     /// By their addresses in the root module, with the canonical host.
@@ -52,6 +53,7 @@ impl<'a> Stage<'a> {
             inputs,
             other_inputs,
             functions,
+            warnings: Diagnostics::new(),
             factories,
             scope,
             providers: BTreeMap::new(),
@@ -121,6 +123,12 @@ impl<'a> Stage<'a> {
                 .descendant(target)
                 .ok_or_else(|| missing("Module", target.to_string(), span))?
                 .module;
+            for name in outputs.keys().filter(|name| !module.outputs.contains_key(*name)) {
+                let detail =
+                    format!("{target} declares no such output, so the override's value is not used.");
+                let warning = Diagnostic::warning(format!("Output not found: {name}"), detail).at(*span);
+                self.warnings.push(warning.maybe_hint(did_you_mean(name, module.outputs.keys())));
+            }
             let child = target
                 .names()
                 .iter()
