@@ -80,8 +80,7 @@ pub fn check_traversal(schema: &Block, steps: &[Step]) -> Diagnostics {
         return check_nested(name, nested, rest);
     }
     let Some(attribute) = schema.attributes.get(name) else {
-        let detail =
-            format!("This object has no argument, nested block, or exported attribute named {name:?}.");
+        let detail = format!("The schema of this object has no attribute or block named {name:?}.");
         let hint = did_you_mean(name, schema.attributes.keys().chain(schema.block_types.keys()));
         return Diagnostic::error("Unsupported attribute", detail).at(step.span).maybe_hint(hint).into();
     };

@@ -127,8 +127,7 @@ impl<'g, 'a> Links<'g, 'a> {
                 continue;
             };
             if reference.consumed < traversal.steps.len() {
-                let detail =
-                    "References in depends_on must be to a whole object, not to one of its attributes.";
+                let detail = "An entry of depends_on names a whole object, and cannot go on to an attribute.";
                 self.fault(Diagnostic::error("Invalid depends_on reference", detail).at(traversal.span()));
             } else {
                 self.traversal(traversal, Cause::DependsOn);

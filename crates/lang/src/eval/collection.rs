@@ -134,7 +134,8 @@ impl Run<'_> {
     pub(super) fn for_expression(&mut self, each: &ForExpr, span: Span) -> Value {
         let collection = self.eval(&each.collection);
         if collection.is_null() {
-            let detail = || "A null value cannot be used as the collection in a 'for' expression.".into();
+            let detail =
+                || "A 'for' expression needs a collection to go through, and this value is null.".into();
             return self.fail(&each.collection, "Iteration over null value", detail);
         }
         if !is_iterable(&collection) {
@@ -143,8 +144,11 @@ impl Run<'_> {
             if ty.is_dynamic() {
                 return Value::dynamic();
             }
-            let detail =
-                || format!("A value of type {ty} cannot be used as the collection in a 'for' expression.");
+            let detail = || {
+                format!(
+                    "A 'for' expression needs a collection to go through, and this value is of type {ty}."
+                )
+            };
             return self.fail(&each.collection, "Iteration over non-iterable value", detail);
         }
         let names = (each.key_variable.as_ref(), Some(&each.value_variable));
