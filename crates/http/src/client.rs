@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use terrane_environment::Environment;
 
 use crate::transport::Transport;
-use crate::{Error, Proxies, Reply, Request, Result, Retry, Tls};
+use crate::{Error, Proxies, Reply, Request, Result, Retry, Tls, host_and_port};
 
 const MOST_REDIRECTS: usize = 10;
 /// Services allow from 5 to 15 minutes.
@@ -156,7 +156,8 @@ impl Client {
         if leaves_https && self.options.redirects == Redirects::UnlessLeavingHttps {
             return Err(Error::Fatal(format!("{} failed: a redirect leaves HTTPS.", request.describe())));
         }
-        if url.origin() != reply.url.origin() {
+        let is_upgrade = url.scheme() == "https" && host_and_port(&url) == host_and_port(&reply.url);
+        if url.origin() != reply.url.origin() && !is_upgrade {
             request.headers.retain(|(name, _)| !CREDENTIALS.contains(&name.as_str()));
         }
         Ok(Some(request.sent_to(url)))

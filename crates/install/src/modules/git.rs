@@ -4,6 +4,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use terrane_environment::Environment;
+use terrane_http::escape;
 
 use super::fetch::{Address, redacted};
 use crate::error::{Error, Result, bail};
@@ -21,7 +22,8 @@ pub(super) fn clone(
 ) -> Result<()> {
     let (reference, depth, key) = (address.take("ref"), address.take("depth"), address.take("sshkey"));
     // git undoes the escape where it is not sent on to a server.
-    let url = address.rest().replace(' ', "%20");
+    let escaped = |c: char| if c.is_ascii_graphic() { c.to_string() } else { escape(&c.to_string()) };
+    let url: String = address.rest().chars().map(escaped).collect();
     check(&url, reference.as_deref())?;
     let ssh_command = key.map(|key| ssh_command(environment, &key, scratch)).transpose()?;
     let git = Git { environment, ssh_command, url: &url };

@@ -11,6 +11,7 @@ use super::installer::{Choice, ProviderInstaller};
 use super::network_mirror::{Archive, Index, Release};
 use super::{LockFile, Package, Requirements};
 use crate::error::{Error, Result, bail};
+use crate::platform::path_in;
 use crate::{Platform, files};
 
 impl ProviderInstaller<'_> {
@@ -38,7 +39,8 @@ impl ProviderInstaller<'_> {
 
     fn checksums(&self, package: &Package) -> Result<Vec<String>> {
         let offer = self.sources.offer(package)?;
-        let content = fetch(&self.sources.http, package, &offer, tempfile::tempdir()?.path())?;
+        let temporary = path_in(&self.sources.http.config.environment, "TMPDIR").unwrap_or("/tmp".into());
+        let content = fetch(&self.sources.http, package, &offer, tempfile::tempdir_in(temporary)?.path())?;
         self.say(&format!("- Retrieved {package} for {} ({})", package.platform, offer.assurance));
         Ok(offer.vouched.into_iter().chain([content.h1]).collect())
     }

@@ -9,10 +9,12 @@ use std::path::{Path, PathBuf};
 
 use fs_err::File;
 use parking_lot::Mutex;
+use terrane_diag::Diagnostic;
 use terrane_environment::Environment;
 use terrane_state::{FormatError, State};
 
 use self::lock::FileLock;
+use crate::remote::names::misplaced;
 use crate::{
     Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LocalFiles, LockInfo, Version, disk,
 };
@@ -56,8 +58,17 @@ impl Local {
         self.paths.environment.resolve(path)
     }
 
+    /// As in the reference, `..` undoes the name before it even if that is a link, or missing.
     fn workspace_dir(&self) -> PathBuf {
-        self.resolve(self.paths.workspace_dir.as_deref().unwrap_or(Path::new(WORKSPACE_DIR)))
+        let mut dir = PathBuf::new();
+        for part in self.paths.workspace_dir.as_deref().unwrap_or(Path::new(WORKSPACE_DIR)) {
+            if part == ".." && dir.file_name().is_some() {
+                dir.pop();
+            } else {
+                dir.push(part);
+            }
+        }
+        self.resolve(dir)
     }
 
     fn input(&self, workspace: &str) -> PathBuf {
@@ -128,6 +139,14 @@ impl Local {
 impl Backend for Local {
     fn locate(&self, workspace: &str) -> String {
         self.paths.environment.relative(&self.source(workspace)).display().to_string()
+    }
+
+    fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
+        let is_in_dir = workspace != DEFAULT_WORKSPACE && self.paths.state.is_none();
+        let former =
+            self.paths.workspace_dir.as_ref().filter(|_| is_in_dir)?.join(workspace).join(STATE_FILE);
+        let has_content = self.resolve(&former).metadata().ok()?.len() > 0;
+        has_content.then(|| misplaced(&self.locate(workspace), &former.display().to_string()))
     }
 
     fn files(&self, workspace: &str) -> Option<LocalFiles> {

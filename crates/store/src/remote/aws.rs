@@ -41,15 +41,17 @@ pub fn caller(settings: &Settings) -> Result<Aws, String> {
     settings.at_most_one_of("allowed_account_ids", "forbidden_account_ids")?;
     let text = |name| settings.text(name, &[]);
     let paths = |names: Vec<String>| names.iter().map(|it| settings.environment.expand(it).into()).collect();
-    let credentials_files =
-        settings.list("shared_credentials_files").into_iter().chain(text("shared_credentials_file"));
+    let mut credentials_files = settings.list("shared_credentials_files");
+    // As in the reference, the older setting gives way to the variable.
+    let is_overridden = settings.variable(&["AWS_SHARED_CREDENTIALS_FILE"]).is_some();
+    credentials_files.extend(text("shared_credentials_file").filter(|_| !is_overridden));
     let config = Config {
         region: settings.required_text("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?,
         sts_region: text("sts_region"),
         keys: keys(settings)?,
         profile: text("profile"),
         config_files: paths(settings.list("shared_config_files")),
-        credentials_files: paths(credentials_files.collect()),
+        credentials_files: paths(credentials_files),
         web_identity: settings
             .nested("assume_role_with_web_identity")
             .as_ref()

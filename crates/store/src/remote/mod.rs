@@ -11,7 +11,7 @@ mod azure;
 mod consul;
 mod gcs;
 mod http;
-mod names;
+pub(crate) mod names;
 mod pg;
 mod s3;
 pub(crate) mod settings;
