@@ -12,6 +12,8 @@ pub struct RootModule<'a> {
     pub context: Context<'a>,
     pub state: &'a State,
     pub inputs: &'a Inputs,
+    /// Whether the configuration serves other states too. Asked only when an import is written.
+    pub has_other_workspaces: &'a dyn Fn() -> bool,
     /// Called before anything is evaluated here, since relative paths mean this folder.
     pub enter: &'a dyn Fn() -> Result<(), Diagnostics>,
 }
@@ -108,6 +110,13 @@ pub struct Findings {
     /// The blocks that go into modules instead.
     pub modules: Vec<ModuleBlocks>,
     pub warnings: Diagnostics,
+}
+
+impl Move {
+    /// Only a `moved` block can do that.
+    pub fn changes_type(&self) -> bool {
+        self.from.address.resource.type_name != self.to.address.resource.type_name
+    }
 }
 
 impl Findings {

@@ -4,7 +4,7 @@
 //! from the values that the old and the new form share, and the provider is asked about each. Neither an import
 //! nor a read changes anything, and most misspellings fail without a request.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::Name;
 use terrane_engine::{Difference, Importing};
 use terrane_provider::RemoteObject;
@@ -24,7 +24,7 @@ const MOST_ORDERED: usize = 4;
 /// How many optional values are tried at the end of an id.
 const MOST_ENDINGS: usize = 3;
 
-/// After this many searches in vain, a type's ids are taken not to be made of its values.
+/// After this many searches in vain, no long id is tried for a type.
 const MOST_FAILURES: usize = 2;
 
 /// The values of one configured attribute.
@@ -43,7 +43,7 @@ pub(super) struct Clues<'c> {
     pub parts: Vec<Part>,
     /// Texts that may be the whole id.
     pub ids: Vec<&'c str>,
-    /// The old form. It may have attributes of the identity that no configuration sets.
+    /// The object in its old form, whose secrets no key may hold.
     pub earlier: &'c Value,
 }
 
@@ -92,6 +92,20 @@ struct Format {
     separator: &'static str,
 }
 
+impl Format {
+    fn all(order: Vec<&str>) -> [Format; SEPARATORS.len()] {
+        SEPARATORS
+            .map(|separator| Format { attributes: order.iter().map(|&it| it.into()).collect(), separator })
+    }
+
+    fn spell(&self, parts: &[Part]) -> Option<(String, Vec<Part>)> {
+        let part = |name: &String| parts.iter().find(|part| part.attribute() == name).cloned();
+        let used: Vec<Part> = self.attributes.iter().map(part).collect::<Option<_>>()?;
+        let texts: Vec<&str> = used.iter().flat_map(|part| &part.0).map(|fact| &*fact.text).collect();
+        Some((texts.join(self.separator), used))
+    }
+}
+
 #[derive(Default)]
 struct Experience {
     formats: Vec<Format>,
@@ -111,72 +125,80 @@ impl KeyFinder {
         clues: &Clues<'_>,
         is_right: &dyn Fn(&Found) -> bool,
     ) -> Option<Found> {
-        let experience = self.0.entry(destination.type_name().clone()).or_default();
-        let mut probe = Probe { outlook, destination, clues, reads: 0 };
-        let by_identity = match identity(destination, clues) {
-            Some((identity, parts)) => {
-                Some(probe.fetch(Importing::Identity(identity), parts).filter(is_right)?)
-            }
-            None => None,
-        };
-        let own_id = by_identity.as_ref().and_then(Found::id);
-        let whole =
-            own_id.into_iter().chain(clues.ids.iter().copied()).map(|id| (id.to_owned(), Vec::new(), None));
-        let searched = (experience.failures < MOST_FAILURES).then(|| formats(destination, &clues.parts));
-        let formats = experience.formats.iter().cloned().chain(searched.into_iter().flatten());
-        let spelled =
-            formats.filter_map(|it| spell(&it, &clues.parts).map(|(id, parts)| (id, parts, Some(it))));
-        let (mut tried, mut best) = (rustc_hash::FxHashSet::default(), None);
-        for (id, parts, format) in whole.chain(spelled).filter(|(id, ..)| tried.insert(id.clone())) {
-            if probe.reads >= MOST_READS || outlook.context.interrupt.is_requested() {
-                break;
-            }
-            let parts = by_identity.as_ref().map_or(parts, |named| named.parts.clone());
-            let is_same = |found: &Found| {
-                by_identity.as_ref().is_none_or(|it| it.object.identity == found.object.identity)
-            };
-            let Some(found) = probe.fetch(Importing::Id(id), parts).filter(|it| is_same(it) && is_right(it))
-            else {
-                continue;
-            };
-            // A longer id can give the provider a value that it cannot read.
-            let is_final = !found.edits_any(&clues.parts);
-            if is_final || best.is_none() {
-                best = Some((found, format));
-            }
-            if is_final {
-                break;
-            }
+        let mut probe = Probe { outlook, destination, clues, is_right, reads: 0, by_identity: None };
+        if let Some((identity, parts)) = identity(destination, clues) {
+            probe.by_identity = Some(probe.fetch(Importing::Identity(identity), parts)?);
         }
-        let Some((found, format)) = best else {
-            experience.failures += 1;
-            return by_identity;
+        let experience = self.0.entry(destination.type_name().clone()).or_default();
+        let long = long_orders(destination, &clues.parts).filter(|_| experience.failures < MOST_FAILURES);
+        let is_thorough = long.is_some();
+        let orders = short_orders(destination, &clues.parts).into_iter().chain(long.into_iter().flatten());
+        let formats = experience.formats.iter().cloned().chain(orders.flat_map(Format::all));
+        let Some((found, format)) = probe.by_id(formats) else {
+            experience.failures += usize::from(is_thorough);
+            return probe.by_identity;
         };
         experience.formats.extend(format.filter(|it| !experience.formats.contains(it)));
         Some(found)
     }
 }
 
+/// The search for one instance.
 struct Probe<'p> {
     outlook: &'p Outlook<'p>,
     destination: &'p Entry<'p>,
     clues: &'p Clues<'p>,
+    is_right: &'p dyn Fn(&Found) -> bool,
     reads: usize,
+    /// If there is one, only an id for this very object will do.
+    by_identity: Option<Found>,
 }
 
 impl Probe<'_> {
+    /// Tries the whole ids, and then each format.
+    fn by_id(&mut self, formats: impl Iterator<Item = Format>) -> Option<(Found, Option<Format>)> {
+        let (clues, own_id) = (self.clues, self.by_identity.as_ref().and_then(Found::id).map(str::to_owned));
+        let whole = own_id.into_iter().chain(clues.ids.iter().map(|&id| id.to_owned()));
+        let spelled =
+            formats.filter_map(|it| it.spell(&clues.parts).map(|(id, parts)| (id, parts, Some(it))));
+        let guesses = whole.map(|id| (id, Vec::new(), None)).chain(spelled);
+        let (mut tried, mut first) = (FxHashSet::default(), None);
+        for (id, parts, format) in guesses.filter(|(id, ..)| tried.insert(id.clone())) {
+            if self.reads >= MOST_READS || self.outlook.context.interrupt.is_requested() {
+                break;
+            }
+            let parts = self.by_identity.as_ref().map_or(parts, |named| named.parts.clone());
+            match self.fetch(Importing::Id(id), parts) {
+                // A longer id may give the provider a value that it cannot read.
+                Some(found) if found.edits_any(&clues.parts) => first = first.or(Some((found, format))),
+                Some(found) => return Some((found, format)),
+                None => {}
+            }
+        }
+        first
+    }
+
     fn fetch(&mut self, key: Importing, parts: Vec<Part>) -> Option<Found> {
         let (surveyor, destination) = (self.outlook.surveyor, self.destination.surveyed);
         let stub = surveyor.import(destination, &key).filter(|_| !self.gives_away_a_secret(&key))?;
-        if contradicts(&stub.value, &parts) {
+        // Some importers only copy the id into an attribute, and leave it to the read to take it apart.
+        let is_copy = |it: &Value| matches!(&key, Importing::Id(id) if it.as_str() == Some(id));
+        if contradicts(
+            &stub
+                .value
+                .map_children(|it| if is_copy(it) { Value::null(it.ty().clone()) } else { it.clone() }),
+            &parts,
+        ) {
             return None;
         }
         self.reads += 1;
         let object = surveyor.read(destination, &stub)?;
         let edits = self.outlook.edits(self.destination, &object)?;
-        // The provider may have read a value in another spelling, which its plan then takes for the same.
         let found = Found { key, parts, object, edits };
-        (!(contradicts(&found.object.value, &found.parts) && found.edits_any(&found.parts))).then_some(found)
+        // The provider may have read a value in another spelling, which its plan then takes for the same.
+        let is_another = (contradicts(&found.object.value, &found.parts) && found.edits_any(&found.parts))
+            || self.by_identity.as_ref().is_some_and(|it| it.object.identity != found.object.identity);
+        (!is_another && (self.is_right)(&found)).then_some(found)
     }
 
     /// An id that a provider made up can hold a name that the configuration keeps secret.
@@ -224,28 +246,40 @@ fn identity(destination: &Entry<'_>, clues: &Clues<'_>) -> Option<(Value, Vec<Pa
     Some((block.coerce(&identity).ok().filter(|_| is_usable)?, parts))
 }
 
-/// One part; the first with any other; the first, then the required ones in any order, then perhaps another.
-fn formats(destination: &Entry<'_>, parts: &[Part]) -> Vec<Format> {
-    let names: Vec<&str> = parts.iter().map(Part::attribute).collect();
-    let Some((&first, rest)) = names.split_first() else { return Vec::new() };
-    let is_required =
-        |name: &&str| destination.schema.block.attributes.get(*name).is_some_and(|it| it.required);
-    let alone = rest.iter().copied().filter(|name| is_required(name) || *name == "name");
-    let mut orders: Vec<Vec<&str>> = [first].into_iter().chain(alone).map(|name| vec![name]).collect();
-    orders.extend(rest.iter().flat_map(|&name| [vec![first, name], vec![name, first]]));
-    let (required, optional): (Vec<&str>, Vec<&str>) = rest.iter().copied().partition(is_required);
-    if (1..=MOST_ORDERED).contains(&required.len()) {
-        let endings = optional.into_iter().take(MOST_ENDINGS).map(Some).chain([None]);
-        for ending in endings {
-            let whole = |order: Vec<_>| [first].into_iter().chain(order).chain(ending).collect();
-            orders.extend(permutations(&required).into_iter().map(whole));
-        }
+fn is_required(destination: &Entry<'_>, name: &str) -> bool {
+    destination.schema.block.attributes.get(name).is_some_and(|it| it.required)
+}
+
+/// A part that could be a name by itself, and the first part with any other.
+fn short_orders<'p>(destination: &Entry<'_>, parts: &'p [Part]) -> Vec<Vec<&'p str>> {
+    let Some((first, rest)) = parts.split_first() else { return Vec::new() };
+    let (first, rest) = (first.attribute(), rest.iter().map(Part::attribute));
+    let alone = rest.clone().filter(|&name| name == "name" || is_required(destination, name));
+    let pairs = rest.flat_map(|name| [vec![first, name], vec![name, first]]);
+    [first].into_iter().chain(alone).map(|name| vec![name]).chain(pairs).collect()
+}
+
+/// The first part, then the required ones in any order, then perhaps another. `None` if the parts are too few to
+/// name the object, so that a failure would say nothing of its type.
+fn long_orders<'p>(destination: &Entry<'_>, held: &'p [Part]) -> Option<Vec<Vec<&'p str>>> {
+    let (first, rest) = held.split_first()?;
+    let split = |name: &&str| is_required(destination, name);
+    let (required, optional): (Vec<&str>, Vec<&str>) = rest.iter().map(Part::attribute).partition(split);
+    let configured = parts(destination, |_| true);
+    let mut missing =
+        configured.iter().map(Part::attribute).filter(|&name| held.iter().all(|it| it.attribute() != name));
+    if missing.any(|name| optional.is_empty() || is_required(destination, name))
+        || required.len() > MOST_ORDERED
+    {
+        return None;
     }
-    let with_separators = |order: Vec<&str>| {
-        let attributes: Vec<String> = order.into_iter().map(str::to_owned).collect();
-        SEPARATORS.map(|separator| Format { attributes: attributes.clone(), separator })
+    let endings = optional.into_iter().take(MOST_ENDINGS).map(Some).chain([None]);
+    let whole = |ending| {
+        permutations(&required)
+            .into_iter()
+            .map(move |order| [first.attribute()].into_iter().chain(order).chain(ending).collect())
     };
-    orders.into_iter().flat_map(with_separators).collect()
+    Some(endings.flat_map(whole).collect())
 }
 
 fn permutations<'n>(names: &[&'n str]) -> Vec<Vec<&'n str>> {
@@ -253,11 +287,4 @@ fn permutations<'n>(names: &[&'n str]) -> Vec<Vec<&'n str>> {
         let inserted = |order: &Vec<&'n str>, at: usize| [&order[..at], &[name], &order[at..]].concat();
         orders.iter().flat_map(|order| (0..=order.len()).map(move |at| inserted(order, at))).collect()
     })
-}
-
-fn spell(format: &Format, parts: &[Part]) -> Option<(String, Vec<Part>)> {
-    let part = |name: &String| parts.iter().find(|part| part.attribute() == name).cloned();
-    let used: Vec<Part> = format.attributes.iter().map(part).collect::<Option<_>>()?;
-    let texts: Vec<&str> = used.iter().flat_map(|part| &part.0).map(|fact| &*fact.text).collect();
-    Some((texts.join(format.separator), used))
 }

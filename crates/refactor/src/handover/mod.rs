@@ -23,7 +23,8 @@ mod vetoes;
 use terrane_engine::{Difference, Importing};
 
 use crate::Location;
-pub(crate) use outlook::{Entry, Holders, Outlook};
+pub(crate) use outlook::Holders;
+use outlook::{Entry, Outlook};
 pub(crate) use rounds::add_handovers;
 pub(crate) use text::moved_block;
 

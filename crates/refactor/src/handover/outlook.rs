@@ -36,7 +36,7 @@ pub(crate) struct Entry<'o> {
 pub(super) type Parents<'o> = FxHashMap<&'o str, Vec<Entry<'o>>>;
 
 impl<'o> Outlook<'o> {
-    pub(super) fn entries(&self, is_wanted: impl Fn(&Surveyed) -> bool) -> Vec<Entry<'o>> {
+    fn entries(&self, is_wanted: impl Fn(&Surveyed) -> bool) -> Vec<Entry<'o>> {
         let entry = |surveyed: &'o Surveyed| {
             let provider = self.context.providers.schema(&surveyed.change.provider.config.provider).ok()?;
             Some(Entry { surveyed, schema: self.surveyor.schema(&surveyed.change)?, provider })
@@ -55,7 +55,7 @@ impl<'o> Outlook<'o> {
     }
 
     /// A block that is about an instance is about its deposed objects too, and those are still to be destroyed.
-    pub(super) fn is_movable(&self, surveyed: &Surveyed) -> bool {
+    fn is_movable(&self, surveyed: &Surveyed) -> bool {
         let stored = self.survey.state.instance(&surveyed.change.address);
         !surveyed.is_undecided && stored.is_some_and(|it| it.deposed.is_empty())
     }

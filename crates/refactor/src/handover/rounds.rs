@@ -5,6 +5,7 @@ use terrane_addr::AbsResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Action, Context, PlanOptions, Surveyor, plan};
 use terrane_state::State;
+use terrane_syntax::Expr;
 
 use super::convert::conversions;
 use super::inline::{folded_in, split_out};
@@ -13,7 +14,7 @@ use super::outlook::configured_edits;
 use super::successors::successors;
 use super::text::{conversion_blocks, import_block, releases};
 use super::vetoes::without_vetoed;
-use super::{Handover, Outlook};
+use super::{Entry, Handover, Outlook};
 use crate::inventory::find;
 use crate::passes::joined;
 use crate::{Ambiguity, Findings, Move, Options, RootId, RootModule};
@@ -35,6 +36,7 @@ struct Rounds<'r> {
     /// The sources and destinations of proposals that failed their proof.
     refused: FxHashSet<AbsResourceInstance>,
     ambiguities: Vec<Ambiguity>,
+    warnings: Diagnostics,
 }
 
 /// Adds to `findings` what changes its type in one root, and says whether there was any. `states` are those of all
@@ -47,10 +49,9 @@ pub(crate) fn add_handovers(
 ) -> Result<bool, Diagnostics> {
     let elsewhere =
         RootId::enumerate(states).filter(|(other, _)| *other != id).map(|(_, state)| state).collect();
-    let (finder, refused, ambiguities) = Default::default();
-    let mut rounds = Rounds { root, elsewhere, finder, refused, ambiguities };
+    let (finder, refused, ambiguities, warnings) = Default::default();
+    let mut rounds = Rounds { root, elsewhere, finder, refused, ambiguities, warnings };
     let (mut proposal, earlier_count) = (Proposal::default(), findings.roots[id].block_count);
-    (root.enter)()?;
     loop {
         let text =
             joined([&findings.roots[id].blocks].into_iter().chain(&proposal.blocks).map(String::as_str));
@@ -76,6 +77,7 @@ pub(crate) fn add_handovers(
         if proposal.blocks.is_empty() {
             rounds.ambiguities.retain(|new| findings.ambiguities.iter().all(|old| old.to != new.to));
             findings.ambiguities.extend(rounds.ambiguities);
+            findings.warnings.extend(rounds.warnings);
             return Ok(findings.roots[id].block_count > earlier_count);
         }
     }
@@ -98,24 +100,46 @@ impl Rounds<'_> {
             sources.iter().filter_map(|it| folded_in(outlook, it, &parents)).collect();
         if outlook.refresh {
             let folded: FxHashSet<_> = handovers.iter().map(|it| it.from.address.clone()).collect();
-            let mut imports = successors(outlook, &mut self.finder, &destinations, &parents);
-            imports.retain(|it| {
-                [&folded, &self.refused].iter().all(|all| !all.contains(&it.handover.from.address))
-            });
+            sources.retain(|it| !folded.contains(it.address()));
+            self.leave_out_imports_of_other_workspaces(outlook, &mut destinations);
+            let mut imports = successors(outlook, &mut self.finder, &sources, &destinations, &parents);
             let taken: FxHashSet<_> = imports.iter().map(|it| it.handover.to.address.clone()).collect();
             let rest = destinations.iter().filter(|it| !taken.contains(it.address()));
             imports.extend(rest.filter_map(|it| split_out(outlook, &mut self.finder, it, &parents)));
             handovers.extend(without_vetoed(outlook, imports, folded.iter(), &self.elsewhere));
         }
         let releases = releases(outlook, &handovers);
-        let is_shared =
-            handovers.iter().any(|it| it.import.is_some()) && outlook.context.workspace != "default";
+        let is_shared = handovers.iter().any(|it| it.import.is_some()) && (self.root.has_other_workspaces)();
         let workspace = is_shared.then_some(outlook.context.workspace);
         let imports = handovers
             .iter()
             .filter_map(|it| Some(import_block(&it.to.address, it.import.as_ref()?, workspace)));
         let blocks = releases.blocks.into_iter().chain(imports).collect();
         Proposal { moves: Vec::new(), handovers, blocks, places: releases.places }
+    }
+
+    /// The peers refuse two `import` blocks for one address, even if their conditions exclude each other.
+    fn leave_out_imports_of_other_workspaces(
+        &mut self,
+        outlook: &Outlook<'_>,
+        destinations: &mut Vec<Entry<'_>>,
+    ) {
+        let is_conditional = |it: &Expr| it.free_traversals().iter().any(|it| &*it.root == "terraform");
+        let blocks = self.root.context.config.module.imports.iter();
+        let blocks: FxHashMap<_, _> = blocks
+            .filter(|it| it.for_each.as_ref().is_some_and(is_conditional))
+            .map(|it| (&it.resource, it.span))
+            .collect();
+        for left_out in destinations.extract_if(.., |it| blocks.contains_key(&it.address().config())) {
+            let (address, workspace) = (left_out.address(), outlook.context.workspace);
+            let detail = format!(
+                "This block does not import {address} in the workspace {workspace:?}, so a plan here creates it."
+            );
+            let hint = "Apply the block where it is meant. Then delete it, and any removed block that came with it, and run automove here.";
+            let warning = Diagnostic::warning("An import block is for another workspace", detail).hint(hint);
+            self.warnings.push(warning.at(blocks[&address.config()]));
+            self.refused.insert(address.clone());
+        }
     }
 
     /// The addresses whose part of the proposal does not do what it should in `outlook`, which has its blocks.

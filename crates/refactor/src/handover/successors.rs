@@ -1,6 +1,5 @@
 //! Objects that a resource of another type can import, although the provider cannot move their state.
 
-use terrane_engine::{Action, Surveyed};
 use terrane_value::Value;
 
 use super::facts::{Fact, Facts, most};
@@ -25,11 +24,10 @@ struct Pair<'p> {
 pub(super) fn successors(
     outlook: &Outlook<'_>,
     finder: &mut KeyFinder,
+    sources: &[Entry<'_>],
     destinations: &[Entry<'_>],
     parents: &Parents<'_>,
 ) -> Vec<Import> {
-    let is_forgotten = |it: &Surveyed| it.change.action == Action::Forget && outlook.is_movable(it);
-    let sources = [outlook.sources(), outlook.entries(is_forgotten)].concat();
     let holders = Holders::new(sources.iter().map(|it| (it, it.object())));
     let pairs = destinations.iter().filter_map(|destination| {
         likely_sources(outlook, &holders, destination).into_iter().find_map(|source| {
@@ -54,16 +52,12 @@ fn likely_sources<'s>(
     holders: &Holders<&'s Entry<'s>>,
     destination: &Entry<'_>,
 ) -> Vec<&'s Entry<'s>> {
-    // A `removed` block lets go of the object, unless an import for another workspace shows why it is there.
-    let imports = &outlook.context.config.module.imports;
-    let is_imported_elsewhere = || imports.iter().any(|it| it.resource == destination.address().config());
     let wanted = destination.settings_of(destination.config());
     let score = |source: &'s Entry<'s>| {
         let held = source.settings_of(source.object());
         let count = wanted.telling().filter(|fact| held.has_text(&fact.text)).count();
-        let is_possible = source.type_name() != destination.type_name()
-            && outlook.share_provider(source, destination)
-            && (source.surveyed.change.action == Action::Delete || is_imported_elsewhere());
+        let is_possible =
+            source.type_name() != destination.type_name() && outlook.share_provider(source, destination);
         (is_possible && 2 * count > wanted.telling().count()).then_some((count, source))
     };
     let mut scored: Vec<_> = holders.shortlist(destination.config()).into_iter().filter_map(score).collect();

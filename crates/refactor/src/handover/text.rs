@@ -5,14 +5,13 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResource, AbsResourceInstance, ConfigResource};
 use terrane_config::RemovedTarget;
-use terrane_engine::{Action, Importing};
+use terrane_engine::Importing;
 use terrane_syntax::quote;
 use terrane_value::Value;
 
 use super::{Handover, Outlook};
 use crate::Move;
 use crate::groups::grouped;
-use crate::inventory::find;
 
 pub(crate) fn moved_block(from: &dyn Display, to: &dyn Display) -> String {
     format!("moved {{\n  from = {from}\n  to   = {to}\n}}\n")
@@ -86,11 +85,8 @@ pub(super) fn releases(outlook: &Outlook<'_>, handovers: &[Handover]) -> Release
     let mut releases = Releases::default();
     for sources in grouped(sources, |it| it.config()) {
         let mut resource = sources[0].config();
-        let is_forgotten =
-            find(outlook.survey, sources[0]).is_some_and(|it| it.change.action == Action::Forget);
-        let is_whole = is_forgotten
-            || (stored.get(&resource) == Some(&sources.len())
-                && outlook.context.config.resource(&resource).is_none());
+        let is_whole = stored.get(&resource) == Some(&sources.len())
+            && outlook.context.config.resource(&resource).is_none();
         if !is_whole {
             resource = spare_resource(outlook, resource, &stored);
         }
@@ -101,7 +97,7 @@ pub(super) fn releases(outlook: &Outlook<'_>, handovers: &[Handover]) -> Release
         }
         let block =
             format!("removed {{\n  from = {resource}\n  lifecycle {{\n    destroy = false\n  }}\n}}\n");
-        releases.blocks.extend((!is_forgotten).then_some(block));
+        releases.blocks.push(block);
     }
     releases
 }

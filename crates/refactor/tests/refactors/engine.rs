@@ -34,7 +34,13 @@ pub fn create(files: &Snapshot) -> Result<State, Diagnostics> {
 
 pub fn discover(files: &Snapshot, state: &State) -> Result<Findings, Diagnostics> {
     let config = load(files)?;
-    let root = RootModule { context: context(&config), state, inputs: &Inputs::new(), enter: &|| Ok(()) };
+    let root = RootModule {
+        context: context(&config),
+        state,
+        inputs: &Inputs::new(),
+        has_other_workspaces: &|| false,
+        enter: &|| Ok(()),
+    };
     let reload = |_, blocks: &str| load(&with_blocks(files, blocks));
     terrane_refactor::discover(&[root], &Options { rules: &[], refresh: true, reload: &reload })
 }

@@ -1,37 +1,68 @@
-//! The file that new blocks are added to.
+//! The files that new blocks are added to.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use terrane_config::{Disk, Files};
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_environment::Environment;
 
 use crate::failure;
 
-pub const MOVES_FILE: &str = "moves.tf";
+const MOVES_FILE: &str = "moves.tf";
 
-pub fn append(environment: &Environment, blocks: &str) -> Result<(), Diagnostics> {
-    let existing = existing_moves(environment)?;
-    let append = || {
-        let mut file =
-            fs_err::OpenOptions::new().append(true).create(true).open(environment.resolve(MOVES_FILE))?;
-        // Half a block would break every later command.
-        file.write_all(addition(&existing, blocks).as_bytes())
-            .inspect_err(|_| drop(file.set_len(existing.len() as u64)))
-    };
-    append().map_err(|error| failure("Cannot write the moved blocks", error))
+/// For a Terragrunt unit whose source has a `moves.tf`, which the unit's would hide.
+const UNIT_MOVES_FILE: &str = "unit_moves.tf";
+
+pub struct MovesFile {
+    /// The module's folder, as the configuration is loaded from it. Canonical.
+    loaded_from: PathBuf,
+    /// The same, unless that is a copy.
+    folder: PathBuf,
+    name: &'static str,
 }
 
-fn existing_moves(environment: &Environment) -> Result<Vec<u8>, Diagnostics> {
-    let path = environment.resolve(MOVES_FILE);
-    if path.with_extension("tofu").exists() {
-        let detail = "moves.tofu hides moves.tf, where the new blocks would go. Give it another name.";
-        return Err(failure("Cannot write the moved blocks", detail));
+impl MovesFile {
+    pub fn of_module(folder: &Path) -> MovesFile {
+        MovesFile { loaded_from: folder.into(), folder: folder.into(), name: MOVES_FILE }
     }
-    match fs_err::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        read => read.map_err(|error| failure("Cannot read the moved blocks", error)),
+
+    pub fn of_unit(unit: &Path, copy: &Path) -> MovesFile {
+        let is_of_source = copy.join(MOVES_FILE).exists() && !unit.join(MOVES_FILE).exists();
+        let name = if is_of_source { UNIT_MOVES_FILE } else { MOVES_FILE };
+        MovesFile { loaded_from: copy.into(), folder: unit.into(), name }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub fn append(&self, blocks: &str) -> Result<(), Diagnostics> {
+        let existing = self.existing()?;
+        let append = || {
+            let mut file =
+                fs_err::OpenOptions::new().append(true).create(true).open(self.folder.join(self.name))?;
+            // Half a block would break every later command.
+            file.write_all(addition(&existing, blocks).as_bytes())
+                .inspect_err(|_| drop(file.set_len(existing.len() as u64)))
+        };
+        append().map_err(|error| failure("Cannot write the moved blocks", error))
+    }
+
+    fn existing(&self) -> Result<Vec<u8>, Diagnostics> {
+        let rival = Path::new(self.name).with_extension("tofu");
+        if self.loaded_from.join(&rival).exists() {
+            let detail = format!(
+                "{} hides {}, where the new blocks would go. Give it another name.",
+                rival.display(),
+                self.name
+            );
+            return Err(Diagnostic::error("Cannot write the moved blocks", detail).into());
+        }
+        match fs_err::read(self.folder.join(self.name)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.map_err(|error| failure("Cannot read the moved blocks", error)),
+        }
     }
 }
 
@@ -49,34 +80,44 @@ fn addition(existing: &[u8], blocks: &str) -> String {
     if is_crlf { text.replace('\n', "\r\n") } else { text }
 }
 
-/// The disk as it will be after [`append`].
+/// The disk as it will be after [`MovesFile::append`].
 pub struct WithMoves {
     disk: Disk,
-    text: Vec<u8>,
+    files: Vec<(MovesFile, Vec<u8>)>,
 }
 
 impl WithMoves {
-    pub fn new(environment: &Environment, blocks: &str) -> Result<WithMoves, Diagnostics> {
-        let mut text = existing_moves(environment)?;
-        text.extend(addition(&text, blocks).bytes());
-        Ok(WithMoves { disk: Disk(environment.clone()), text })
+    pub fn new<'b>(
+        environment: &Environment,
+        additions: impl IntoIterator<Item = (MovesFile, &'b str)>,
+    ) -> Result<WithMoves, Diagnostics> {
+        let extended = |(file, blocks): (MovesFile, &str)| {
+            let mut text = file.existing()?;
+            text.extend(addition(&text, blocks).bytes());
+            Ok((file, text))
+        };
+        let files = additions.into_iter().filter(|(_, blocks)| !blocks.is_empty()).map(extended);
+        Ok(WithMoves { disk: Disk(environment.clone()), files: files.collect::<Result<_, Diagnostics>>()? })
+    }
+
+    fn file_in(&self, dir: &Path) -> Option<&(MovesFile, Vec<u8>)> {
+        let dir = self.disk.0.absolute(dir).canonicalize().ok()?;
+        self.files.iter().find(|(file, _)| file.loaded_from == dir)
     }
 }
 
 impl Files for WithMoves {
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         let mut names = self.disk.list(dir)?;
-        if dir == Path::new(".") && !names.iter().any(|name| name == MOVES_FILE) {
-            names.push(MOVES_FILE.into());
-        }
+        let added = self.file_in(dir).map(|(file, _)| file.name.to_owned());
+        names.extend(added.filter(|name| !names.contains(name)));
         Ok(names)
     }
 
     fn read(&self, dir: &Path, name: &str) -> io::Result<Vec<u8>> {
-        if dir == Path::new(".") && name == MOVES_FILE {
-            Ok(self.text.clone())
-        } else {
-            self.disk.read(dir, name)
+        match self.file_in(dir).filter(|(file, _)| file.name == name) {
+            Some((_, text)) => Ok(text.clone()),
+            None => self.disk.read(dir, name),
         }
     }
 }

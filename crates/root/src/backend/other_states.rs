@@ -39,6 +39,18 @@ impl RemoteStates for OtherStates {
         config: &Value,
         workspace: &str,
     ) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
+        Self::read(&self.open(source, backend, config, workspace)?)
+    }
+}
+
+impl OtherStates {
+    pub(crate) fn open(
+        &self,
+        source: &AbsResourceInstance,
+        backend: &str,
+        config: &Value,
+        workspace: &str,
+    ) -> Result<Store, Diagnostic> {
         check_workspace_name(workspace)?;
         let paths = LocalPaths { environment: self.environment.clone(), ..LocalPaths::default() };
         let backend = open_backend(backend, &settings(backend, config)?, paths)?;
@@ -46,10 +58,13 @@ impl RemoteStates for OtherStates {
             .ciphers
             .as_ref()
             .map_err(|errors| Diagnostic::error("Invalid encryption configuration", errors.to_string()))?;
-        let store = Store::new(backend, workspace, &self.data_dir).with_cipher(ciphers.of(source));
+        Ok(Store::new(backend, workspace, &self.data_dir).with_cipher(ciphers.of(source)))
+    }
+
+    pub(crate) fn read(store: &Store) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
         let loaded = store.read()?;
         if let Some(misplaced) =
-            (!loaded.exists).then(|| store.backend().misplaced_state(workspace)).flatten()
+            (!loaded.exists).then(|| store.backend().misplaced_state(store.workspace())).flatten()
         {
             let hint =
                 "Move it from the folder of the configuration that it belongs to, where a plan says how.";

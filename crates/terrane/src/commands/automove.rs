@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_refactor::{Findings, IgnoreRule, commands, rearrange};
-use terrane_root::automove::{self, Folder, MOVES_FILE};
+use terrane_root::automove::{self, Folder};
 use terrane_root::{Frontend, failure};
 use terrane_view::Paint;
 use terrane_view::automove::Report;
@@ -30,6 +30,12 @@ pub struct Args {
     /// Only report, and write nothing
     #[arg(long)]
     dry_run: bool,
+    /// Write a block that holds for every call of a local module into that module
+    #[arg(long)]
+    in_modules: bool,
+    /// The Terragrunt unit that gets the blocks, if its cache lies elsewhere
+    #[arg(long, value_name = "DIR", conflicts_with = "DIR")]
+    unit: Option<PathBuf>,
     /// Show the evidence for each move, and how each near miss differs
     #[arg(long)]
     explain: bool,
@@ -61,23 +67,25 @@ pub struct Args {
 pub fn run(args: Args, cli: &Cli) -> Exit {
     let ui = &*cli.ui;
     let prints_commands = args.output == "commands";
-    if prints_commands && (args.apply || args.json) {
+    if prints_commands && (args.apply || args.json || args.in_modules) {
         return Err(failure(
             "Incompatible options",
-            "-output=commands cannot be combined with -apply or -json.",
+            "-output=commands cannot be combined with -apply, -json or -in-modules.",
         ));
     }
     ui.allow_input(args.input.may_ask && !args.json);
     let folders = open(&args, cli)?;
     let names: Vec<String> = folders.iter().map(|folder| folder.name.clone()).collect();
-    let findings = automove::search(&folders, &args.ignore, args.refresh)?;
+    let mut findings = automove::search(&folders, &args.ignore, args.refresh)?;
+    if args.in_modules {
+        automove::prefer_modules(&folders, &mut findings)?;
+    }
     findings.warnings.iter().cloned().for_each(|warning| ui.warn(warning));
     let report = Report { findings: &findings, folders: &names };
     let text = |explain| report.findings(explain, ui.style());
     let mut is_pending = !findings.moves.is_empty();
     if prints_commands {
-        let states: Vec<_> = folders.iter().map(Folder::state).collect();
-        ui.print(commands(&rearrange(&states, &findings.moves.iter().collect::<Vec<_>>())?, &names));
+        ui.print(script(&folders, &findings, &names, ui)?);
         print_error(&(text(args.explain) + &report.summaries()));
     } else if args.json {
         carry_out(&args, &folders, &findings, ui, &|_| {})?;
@@ -91,6 +99,7 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         ui.print(report.summaries());
     }
     is_pending &= !args.apply || findings.moves.iter().any(|found| found.obstacle.is_none());
+    is_pending |= !findings.handovers.is_empty();
     folders.iter().try_for_each(Folder::release)?;
     crate::abandon((findings, folders));
     Ok(if args.detailed_exitcode && is_pending { PENDING } else { SUCCESS })
@@ -102,7 +111,12 @@ fn open(args: &Args, cli: &Cli) -> Result<Vec<Folder>, Diagnostics> {
         let root = cli.root_at(dir, &args.variables)?.with_locking(args.lock.options());
         Ok((dir.display().to_string(), root.with_parallelism(args.parallelism.count())))
     };
-    automove::open_all(given.iter().map(open).collect::<Result<_, Diagnostics>>()?, args.apply)
+    let mut folders =
+        automove::open_all(given.iter().map(open).collect::<Result<_, Diagnostics>>()?, args.apply)?;
+    if let Some((folder, unit)) = folders.first_mut().zip(args.unit.as_ref()) {
+        folder.set_unit(&cli.resolve(unit))?;
+    }
+    Ok(folders)
 }
 
 fn carry_out(
@@ -112,6 +126,7 @@ fn carry_out(
     ui: &Ui,
     tell: &dyn Fn(&str),
 ) -> Result<(), Diagnostics> {
+    let additions = automove::additions(folders, findings)?;
     if args.apply && findings.state_moves().next().is_some() {
         let explanation = "The state is changed as shown above, after a backup. No real object is touched.";
         if !args.auto_approve && !ui.confirm("Make these moves in the state?", explanation)? {
@@ -122,19 +137,33 @@ fn carry_out(
         })?;
         tell("The state has been changed.");
     }
-    for (folder, outcome) in folders.iter().zip(&findings.roots).filter(|(_, it)| it.block_count > 0) {
-        let blocks = if outcome.block_count == 1 {
-            "1 moved block".into()
-        } else {
-            format!("{} moved blocks", outcome.block_count)
-        };
-        let file = folder.shown(MOVES_FILE);
+    for addition in additions {
+        let kind = if findings.handovers.is_empty() { "moved block" } else { "block" };
+        let blocks =
+            format!("{} {kind}{}", addition.block_count, if addition.block_count == 1 { "" } else { "s" });
+        let file = addition.path.display();
         if args.dry_run {
-            tell(&format!("Without -dry-run, {blocks} would be added to {}.", file.display()));
+            tell(&format!("Without -dry-run, {blocks} would be added to {file}."));
         } else {
-            folder.append(&outcome.blocks)?;
-            tell(&format!("Added {blocks} to {}.", file.display()));
+            addition.write()?;
+            tell(&format!("Added {blocks} to {file}."));
         }
     }
     Ok(())
+}
+
+/// No command changes an object's type.
+fn script(folders: &[Folder], findings: &Findings, names: &[String], ui: &Ui) -> Result<String, Diagnostics> {
+    let moves: Vec<_> = findings.moves.iter().filter(|found| !found.changes_type()).collect();
+    if moves.len() < findings.moves.len() || !findings.handovers.is_empty() {
+        let warning = Diagnostic::warning(
+            "The script is incomplete",
+            "It leaves out the objects that change their type.",
+        );
+        ui.warn(
+            warning.hint("After the script, run automove without -output=commands to write their blocks."),
+        );
+    }
+    let states: Vec<_> = folders.iter().map(Folder::state).collect();
+    Ok(commands(&rearrange(&states, &moves)?, names))
 }
