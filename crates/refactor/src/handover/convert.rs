@@ -1,7 +1,7 @@
 //! Moves between types, for which the provider of the new type converts the state.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::AbsResourceInstance;
+use terrane_addr::{AbsResourceInstance, InstanceKey};
 use terrane_provider::RemoteObject;
 
 use super::outlook::Holders;
@@ -105,7 +105,8 @@ fn by_name<'c>(
     fits.collect()
 }
 
-/// The object has every configured value, and nothing would change.
+/// The object has every configured value, and nothing would change. A new key may be a new tenant with the
+/// settings of one that left.
 fn by_values<'c>(
     outlook: &Outlook<'_>,
     converted: &[Converted<'c>],
@@ -115,8 +116,10 @@ fn by_values<'c>(
     let fits = destinations.iter().flat_map(|&destination| {
         let rarest = holders.by_rarity(destination.config()).first().copied().unwrap_or_default();
         let candidates = if rarest.len() > MOST_TWINS { &[] } else { rarest };
-        let exact = candidates
-            .iter()
+        let is_new_key = move |it: &Converted<'_>| {
+            matches!((&it.source.address().key, &destination.address().key), (InstanceKey::Str(old), InstanceKey::Str(new)) if old != new)
+        };
+        let exact = (candidates.iter().filter(move |it| !is_new_key(it)))
             .filter(move |it| outlook.edits(destination, &it.object).is_some_and(|it| it.is_empty()));
         exact.map(move |it| Fit { source: it.source, destination })
     });
