@@ -10,6 +10,9 @@ pub(crate) struct Change {
     pub update: Update,
     /// The digest of the object that was there.
     pub(super) before: Option<String>,
+    /// Its id, if the change removes or replaces it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) removed_id: Option<String>,
     #[serde(default)]
     pub cause: Cause,
 }
@@ -47,11 +50,12 @@ impl Cause {
 impl Change {
     /// `update`, as it changes `state`.
     pub fn to(state: &State, update: Update, cause: Cause) -> Change {
-        let before = match &update {
-            Update::Object { addr, deposed, .. } => state.object(addr, *deposed).map(|it| digest(it)),
-            Update::Output { .. } => None,
+        let Update::Object { addr, deposed, object, .. } = &update else {
+            return Change { update, before: None, removed_id: None, cause };
         };
-        Change { update, before, cause }
+        let earlier = state.object(addr, *deposed);
+        let removed_id = earlier.filter(|_| object.is_none() || cause.is_creation()).and_then(|it| it.id());
+        Change { before: earlier.map(|it| digest(it)), removed_id, update, cause }
     }
 
     pub fn key(&self) -> Option<ObjectKey> {

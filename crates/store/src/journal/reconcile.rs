@@ -53,6 +53,7 @@ pub(crate) fn reconcile(
     let tracks = history.tracks();
     let judge = Judge::new(&tracks, state, evidence);
     let mut verdicts: BTreeMap<_, _> = tracks.iter().map(|(key, it)| (key, judge.verdict(key, it))).collect();
+    judge.refuse_revivals(&tracks, &mut verdicts);
     // One conflict can make another.
     loop {
         let before = verdicts.clone();
@@ -87,7 +88,7 @@ fn theirs((address, deposed): &ObjectKey, track: &Track, state: &State, cause: C
         *object = state.object(address, *deposed).cloned();
         state.instance(address).into_iter().for_each(|instance| provider.clone_from(&instance.provider));
     }
-    Change { update, before: track.result().map(digest), cause }
+    Change { update, before: track.result().map(digest), removed_id: None, cause }
 }
 
 /// A resource type and an id.
@@ -170,9 +171,12 @@ impl<'a> Judge<'a> {
         };
         let has = |is_cause: fn(Cause) -> bool| steps.iter().any(|step| is_cause(step.change.cause));
         let is_same = !has(Cause::is_creation) && is_same_object(Some(stored), track.result());
-        let is_only_noted = is_same && !has(|cause| cause != Cause::Bookkeeping);
+        let is_only_read = is_same && !has(|cause| cause != Cause::Bookkeeping);
+        let is_only_marked =
+            is_only_read && track.result().is_some_and(|it| it.attributes == stored.attributes);
         match track.result() {
-            _ if is_unseen && (track.is_irreversible() || is_only_noted) => Verdict::Ours,
+            _ if is_unseen && (track.is_irreversible() || is_only_marked) => Verdict::Ours,
+            _ if is_only_read => Verdict::Theirs,
             None if self.destination(key, track).is_some() => Verdict::Ours,
             None => Verdict::TheirsInDoubt,
             Some(_) if is_same => Verdict::TheirsInDoubt,
@@ -201,14 +205,45 @@ impl<'a> Judge<'a> {
         for (from, track) in tracks {
             let Some(to) = self.destination(from, track) else { continue };
             let has_it = |key| is_same_object(object_at(self.state, key), tracks[to].first().object());
+            let attributes = |object: Option<&'a Object>| object.map(|it| &it.attributes);
+            let is_as_stored = attributes(object_at(self.state, from)) == attributes(tracks[to].result());
             let is_whole = match (verdicts[from], verdicts[to]) {
                 (_, Ours) if has_it(to) => true,
-                (Ours | Agreed, Ours) => has_it(from) || self.evidence.is_own,
+                (Ours | Agreed, Ours) => {
+                    is_as_stored || (has_it(from) && track.is_irreversible()) || self.evidence.is_own
+                }
                 (Ours, arrival) => arrival == Agreed || !has_it(from),
                 (_, arrival) => arrival != Ours,
             };
             if !is_whole {
                 verdicts.extend([(from, Conflict), (to, Conflict)]);
+            }
+        }
+    }
+
+    /// An object that the run moved, or made again under the same id, is still within reach of another run through its
+    /// old entry. If that entry is gone, the other run may have destroyed it.
+    fn refuse_revivals(
+        &self,
+        tracks: &'a BTreeMap<ObjectKey, Track>,
+        verdicts: &mut BTreeMap<&'a ObjectKey, Verdict>,
+    ) {
+        let stored_id = |key| object_at(self.state, key).and_then(Object::id);
+        let mut vanished = HashSet::<TypedId>::new();
+        for (key, track) in tracks.iter().filter(|_| !self.evidence.is_own) {
+            let reachable = track.steps().iter().filter(|step| step.number <= self.evidence.perhaps_seen);
+            let ids = reachable.filter_map(|step| step.change.object()?.id()).chain(track.initial_id());
+            let stored = stored_id(key);
+            vanished.extend(
+                ids.filter(|id| Some(id) != stored.as_ref()).map(|id| (&key.0.resource.type_name, id)),
+            );
+        }
+        for (key, track) in tracks.iter().filter(|_| !vanished.is_empty()) {
+            let id = track.result().and_then(|result| typed_id(key, result));
+            if verdicts[key] == Verdict::Ours
+                && id.is_some_and(|id| vanished.contains(&id) && Some(id.1) != stored_id(key))
+            {
+                verdicts.insert(key, Verdict::Conflict);
             }
         }
     }

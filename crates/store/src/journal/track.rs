@@ -58,6 +58,11 @@ impl<'h> Track<'h> {
         self.is_created() && is_same_object(self.own_last().change.object(), self.result())
     }
 
+    /// The id of the object that was there at first, if the run removed or replaced it.
+    pub fn initial_id(&self) -> Option<String> {
+        self.first().before.as_ref().and(self.steps.iter().find_map(|step| step.change.removed_id.clone()))
+    }
+
     /// The last change up to `number`.
     pub fn as_of(&self, number: Sequence) -> Option<&'h Change> {
         self.steps.iter().rfind(|step| step.number <= number).map(|step| step.change)
