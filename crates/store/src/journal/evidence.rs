@@ -47,7 +47,7 @@ impl Evidence {
 fn is_own(history: &History, tracks: &Tracks, stored: &Fetched) -> bool {
     let is_upload = |upload: &Upload| match &upload.fingerprint {
         Some(_) => upload.fingerprint == stored.fingerprint,
-        // Version 1 kept no fingerprint, so the results have to speak for it.
+        // Without one, the results have to speak for it.
         None => history.header.lineage == stored.state.lineage && holds(&stored.state, tracks, upload.number),
     };
     history.header.base == stored.fingerprint

@@ -93,7 +93,7 @@ pub(crate) struct Upload {
     /// It holds all changes up to this one.
     pub number: Sequence,
     pub serial: u64,
-    /// `None` where a journal of version 1 does not say.
+    /// `None`, with serial 0, in a journal of version 1 and in one that lacks some of the changes.
     pub fingerprint: Option<String>,
 }
 

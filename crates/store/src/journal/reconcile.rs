@@ -191,7 +191,8 @@ impl<'a> Judge<'a> {
         if is_same_object(stored, track.result()) && !track.is_created() {
             return None;
         }
-        let by_digest = track.first().before.as_ref().and_then(|before| self.moved_by_digest.get(before));
+        let mut earlier = track.steps().iter().filter_map(|step| step.change.before.as_ref());
+        let by_digest = earlier.find_map(|before| self.moved_by_digest.get(before));
         by_digest.or_else(|| self.moved_by_id.get(&typed_id(key, stored?)?)).copied().filter(|to| *to != key)
     }
 

@@ -96,6 +96,13 @@ impl Journal {
         Ok(())
     }
 
+    /// Writes what is queued, and tells whether the file now has every change.
+    pub fn write_queued(&self) -> bool {
+        let mut log = self.log.lock();
+        self.append(&mut log, Some(0)).inspect_err(|_| log.leave_out_changes()).is_ok()
+            && log.left_out.is_empty()
+    }
+
     /// Writes what is queued, and syncs.
     pub fn flush(&self) -> Result<(), Diagnostic> {
         let mut log = self.log.lock();

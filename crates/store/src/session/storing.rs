@@ -114,9 +114,8 @@ impl Shared {
         next: State,
         number: Sequence,
     ) -> Result<bool, Diagnostic> {
-        let announce = |state: &State, fingerprint| {
-            self.note(Entry::Upload(Upload { number, serial: state.serial, fingerprint }))
-        };
+        let announce =
+            |state: &State, fingerprint| self.announce(Upload { number, serial: state.serial, fingerprint });
         if destination.holds(&next) {
             // Another run's state that needs no merging is as good as an upload of ours.
             if destination.is_shared {
@@ -139,11 +138,21 @@ impl Shared {
         }
     }
 
+    fn announce(&self, upload: Upload) {
+        self.run.lock().history.add(Entry::Upload(upload.clone()));
+        // A journal that lacks some changes must not vouch for a state that has them.
+        let is_whole = self.journal.path().is_none() || self.journal.write_queued();
+        let told = if is_whole { upload } else { Upload { serial: 0, fingerprint: None, ..upload } };
+        self.write_down(Entry::Upload(told));
+    }
+
     fn note(&self, entry: Entry) {
-        let mut run = self.run.lock();
-        run.history.add(entry.clone());
+        self.run.lock().history.add(entry.clone());
+        self.write_down(entry);
+    }
+
+    fn write_down(&self, entry: Entry) {
         self.journal.push(entry);
-        drop(run);
         // If the journal fails, storing the state matters all the more.
         drop(self.journal.path().map(|_| self.journal.flush()));
     }

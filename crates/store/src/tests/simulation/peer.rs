@@ -36,7 +36,7 @@ impl Simulation {
         let choice = self.rng.u8(..6);
         match id_at(state, key) {
             Some(id) if choice == 0 => return self.peer_confirms(state, key, &id, true),
-            Some(_) if choice == 1 => return self.move_object(state, key),
+            Some(_) if choice == 1 => return self.move_object(Author::Peer, state, key),
             Some(id) if choice < 4 => self.peer_confirms(state, key, &id, false),
             Some(_) => return,
             None => {}
@@ -63,11 +63,11 @@ impl Simulation {
     }
 
     /// Gives an object another address, as either engine does.
-    pub(super) fn move_object(&mut self, state: &mut State, from: &Key) {
+    pub(super) fn move_object(&mut self, author: Author, state: &mut State, from: &Key) {
         let to = (any_address(&mut self.rng), None);
         let is_free = to.0.resource.type_name == from.0.resource.type_name && id_at(state, &to).is_none();
         let Some(object) = state.object(&from.0, None).filter(|_| is_free).cloned() else { return };
-        self.world.moved(&object.id().unwrap(), &to);
+        self.world.moved(author, &object.id().unwrap(), &to);
         state.apply(&update(&to, Some(Arc::unwrap_or_clone(object))));
         state.apply(&update(from, None));
     }

@@ -93,7 +93,7 @@ impl Simulation {
         }
         if self.one_in(3) {
             let from = (any_address(&mut self.rng), None);
-            self.move_object(&mut apply.view, &from);
+            self.move_object(Author::Terrane, &mut apply.view, &from);
         }
         log!(self, "begins with {}", listing(&apply.view));
         apply.session.begin(&apply.view).unwrap();
@@ -156,7 +156,7 @@ impl Simulation {
         let mut updates = vec![update(&key, result.clone().map(|object| Object { status, ..object }))];
         if let Some(earlier) = earlier.filter(|_| mutation == Mutation::Create) {
             let deposed = (key.0.clone(), Some(DeposedKey(self.world.clock as u32)));
-            self.world.moved(&earlier.id().unwrap(), &deposed);
+            self.world.moved(Author::Terrane, &earlier.id().unwrap(), &deposed);
             updates.push(update(&deposed, Some(earlier)));
         }
         self.record(apply, updates);

@@ -87,7 +87,7 @@ pub(super) struct World {
     facts: BTreeMap<String, Fact>,
     /// Lineages, each with an id that does not belong in it.
     strangers: BTreeSet<(String, String)>,
-    /// The ids that a restored state has where no such object is. The user, not the store, put them there.
+    /// The ids whose move or end the user has thrown away with a state, so that they may turn up at an old address.
     strays: BTreeSet<String>,
 }
 
@@ -115,8 +115,14 @@ impl World {
         self.facts.insert(id.to_owned(), fact);
     }
 
-    pub fn moved(&mut self, id: &str, to: &Key) {
-        self.facts.get_mut(id).into_iter().for_each(|fact| fact.key = to.clone());
+    /// A peer that moves an object has taken it over, as one that updates it has.
+    pub fn moved(&mut self, author: Author, id: &str, to: &Key) {
+        let Some(fact) = self.facts.get_mut(id) else { return };
+        fact.key = to.clone();
+        if author == Author::Peer {
+            (fact.is_journalled, fact.is_new, fact.time) = (false, false, self.clock + 1);
+            self.clock += 1;
+        }
     }
 
     pub fn unheard(&mut self, id: &str) {
@@ -140,11 +146,11 @@ impl World {
     pub fn put_back(&mut self, state: &State, time: u64) {
         for (id, fact) in &mut self.facts {
             let is_elsewhere = find(state, id).iter().any(|(key, _)| *key != fact.key);
-            if !find(state, id).is_empty() && (is_elsewhere || fact.value.is_none()) {
-                self.strays.insert(id.clone());
-            }
             let is_kept = fact.time <= time && fact.is_in(state, id);
             fact.is_owed &= if fact.is_journalled { !is_elsewhere } else { is_kept };
+            if is_elsewhere || (fact.value.is_none() && !(fact.is_owed && fact.is_in(state, id))) {
+                self.strays.insert(id.clone());
+            }
         }
     }
 
