@@ -5,7 +5,7 @@ use terrane_addr::ConfigResource;
 use terrane_engine::Survey;
 
 use crate::groups::grouped;
-use crate::ids::{GroupId, ObjectId};
+use crate::ids::{GroupId, ObjectId, SourceClass};
 use crate::inventory::{Inventory, declared};
 use crate::ties::{Matching, Tie};
 use crate::{Location, RootId};
@@ -31,7 +31,7 @@ impl DependencyGraph {
         inventory: &Inventory<'_, '_>,
         surveys: &[Survey],
         matching: &Matching,
-        contested: &FxHashMap<ObjectId, (GroupId, usize)>,
+        contested: &FxHashMap<ObjectId, (GroupId, SourceClass)>,
     ) -> DependencyGraph {
         let mut pairs = std::collections::BTreeMap::new();
         for (id, object) in inventory.all() {

@@ -14,8 +14,6 @@ pub struct RootModule<'a> {
     pub inputs: &'a Inputs,
     /// Whether the configuration serves other states too. Asked only when an import is written.
     pub has_other_workspaces: &'a dyn Fn() -> bool,
-    /// Called before anything is evaluated here, since relative paths mean this folder.
-    pub enter: &'a dyn Fn() -> Result<(), Diagnostics>,
 }
 
 /// An address in one of the roots.
@@ -45,6 +43,8 @@ pub struct Move {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence {
     Values,
+    /// It needs an edit, and keeps its name in the real world.
+    RealName,
     Module,
     Referrers,
     Provider,
@@ -54,6 +54,27 @@ pub enum Evidence {
     Elimination,
     /// The same object is in both states, so an earlier run stopped halfway.
     Resumed,
+    /// The user took a suggestion.
+    Accepted,
+}
+
+/// A pair that fits without evidence of identity. It is moved only if the user accepts it.
+#[derive(Clone, Debug)]
+pub struct Suggestion {
+    pub from: Location,
+    pub to: Location,
+    pub doubt: Doubt,
+    pub differences: Vec<Difference>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The two have settings in common at most.
+    OnlySettings,
+    /// The configuration gives the object another name, label or description.
+    OtherName,
+    /// The other objects under its key, or in its module, give way to different ones.
+    OtherSiblings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +124,7 @@ pub struct RootChanges {
 pub struct Findings {
     pub moves: Vec<Move>,
     pub handovers: Vec<Handover>,
+    pub suggestions: Vec<Suggestion>,
     pub ambiguities: Vec<Ambiguity>,
     pub near_misses: Vec<NearMiss>,
     /// By root.

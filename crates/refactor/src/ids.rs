@@ -10,6 +10,7 @@ macro_rules! position {
 
         impl $name {
             /// The items of a list that this type indexes, each with its id.
+            #[allow(dead_code, reason = "not every list is gone through")]
             pub fn enumerate<T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (Self, T)> {
                 (0..).map(Self).zip(items)
             }
@@ -53,3 +54,18 @@ position! {
 /// Provider configurations that have the same settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ProviderClass(pub usize);
+
+position! {
+    /// Sources of one kind that have the same values.
+    pub(crate) SourceClass
+}
+
+position! {
+    /// Destinations of one kind that have the same configuration.
+    pub(crate) DestinationClass
+}
+
+position! {
+    /// A (path, text) pair in an index.
+    pub(crate) Term
+}

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-/// A (path, text) pair, by its number.
-pub(crate) type Term = usize;
+use crate::ids::Term;
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -20,9 +19,10 @@ impl Index {
         if let Some(&term) = self.terms.get(self.key.as_str()) {
             return term;
         }
+        let term = Term(self.postings.len());
         self.postings.push(Vec::new());
-        self.terms.insert(self.key.as_str().into(), self.postings.len() - 1);
-        self.postings.len() - 1
+        self.terms.insert(self.key.as_str().into(), term);
+        term
     }
 
     /// Documents must be added in order.

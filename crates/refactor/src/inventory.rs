@@ -4,14 +4,17 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, InstanceKey, Name, Provider, ProviderInstance};
-use terrane_diag::Diagnostics;
 use terrane_engine::{Action, Survey, Surveyed, Surveyor, Verdict, differences, overlap};
 use terrane_provider::RemoteObject;
 use terrane_state::State;
 use terrane_value::Value;
 
 use crate::ids::{ObjectId, ProviderClass};
+use crate::ties::Matching;
 use crate::{Location, RootId, RootModule};
+
+/// How the key starts under which an object that had to make way is kept.
+const DISPLACED: &str = "displaced";
 
 /// Where objects are taken to be.
 pub(crate) type Placement = FxHashMap<ObjectId, Location>;
@@ -71,7 +74,25 @@ pub(crate) struct Unsettled<'s> {
     pub has_pending: bool,
 }
 
+impl Unsettled<'_> {
+    /// Takes these pairs out. Their objects count as bystanders.
+    pub fn settle(&mut self, pairs: &Matching) {
+        if !pairs.is_empty() {
+            let taken: FxHashSet<&Location> = pairs.values().map(|(to, _)| to).collect();
+            self.destinations.retain(|instance| !taken.contains(&instance.location()));
+            self.staying.extend(self.sources.extract_if(.., |object| pairs.contains_key(object)));
+        }
+    }
+}
+
 impl Object<'_> {
+    /// Whether it is kept at the [`parking_place`] of a counted instance.
+    pub fn has_lost_its_position(&self) -> bool {
+        let InstanceKey::Str(key) = &self.home.address.key else { return false };
+        let rest = key.strip_prefix(DISPLACED).filter(|_| self.surveyed.config.is_none());
+        rest.is_some_and(|rest| rest.chars().all(|it| it == '-' || it.is_ascii_digit()))
+    }
+
     /// The address that its author gave it, which the move implied by `count` may have changed.
     pub fn written_address(&self) -> &AbsResourceInstance {
         let stored = self.surveyed.change.moved_from.as_ref();
@@ -91,6 +112,11 @@ impl DeclaredInstance<'_> {
 
 pub(crate) fn find<'s>(survey: &'s Survey, address: &AbsResourceInstance) -> Option<&'s Surveyed> {
     Some(&survey.instances[survey.instances.binary_search_by(|it| it.change.address.cmp(address)).ok()?])
+}
+
+pub(crate) fn declared_at<'s>(surveys: &'s [Survey], at: &Location) -> Option<DeclaredInstance<'s>> {
+    let surveyed = find(&surveys[at.root], &at.address).filter(|it| it.config.is_some())?;
+    Some(DeclaredInstance { root: at.root, surveyed })
 }
 
 /// Every declared instance of every root.
@@ -171,7 +197,7 @@ impl<'b, 'a> Inventory<'b, 'a> {
     }
 
     /// What the plans would be with the objects placed so.
-    pub fn survey(&self, placement: &Placement) -> Result<Vec<Survey>, Diagnostics> {
+    pub fn survey(&self, placement: &Placement) -> Vec<Survey> {
         let mut states: Vec<State> = self.first.iter().map(|survey| survey.state.clone()).collect();
         let lifted: Vec<_> = (placement.iter())
             .filter_map(|(&object, to)| {
@@ -190,8 +216,7 @@ impl<'b, 'a> Inventory<'b, 'a> {
             state.insert_instance(&to.address, instance);
         }
         self.providers.lock().by_address.clear();
-        let surveys = states.into_iter().zip(self.roots.iter().zip(self.surveyors));
-        surveys.map(|(state, (root, surveyor))| (root.enter)().map(|()| surveyor.survey(state))).collect()
+        states.into_iter().zip(self.surveyors).map(|(state, surveyor)| surveyor.survey(state)).collect()
     }
 
     /// Judges each object at its own address, with the configuration that `surveys` found under `placement`.
@@ -276,9 +301,9 @@ pub(crate) fn parking_place(
     is_taken: impl Fn(&AbsResourceInstance) -> bool,
 ) -> AbsResourceInstance {
     let stem = match &address.key {
-        InstanceKey::None => "displaced".to_owned(),
-        InstanceKey::Int(index) => format!("displaced-{index}"),
-        InstanceKey::Str(key) => format!("displaced-{key}"),
+        InstanceKey::None => DISPLACED.to_owned(),
+        InstanceKey::Int(index) => format!("{DISPLACED}-{index}"),
+        InstanceKey::Str(key) => format!("{DISPLACED}-{key}"),
     };
     let mut place = AbsResourceInstance { key: stem.as_str().into(), ..address.clone() };
     for attempt in 2.. {

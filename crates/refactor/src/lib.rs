@@ -19,8 +19,9 @@
 //!
 //! 1. `inventory` surveys each [`RootModule`], and lists the sources and destinations.
 //! 2. `fits` asks the providers which could stand where, and `rivals` groups those that compete.
-//! 3. `search` matches in rounds, since each match makes more values known. `ties` and `referrers` tell
-//!    twins apart.
+//! 3. `search` matches in rounds, since each match makes more values known. An exact fit without a rival is
+//!    a move, and `ties` and `referrers` tell twins apart. A fit with an edit needs evidence of identity from
+//!    `names`, `referrers` or `namesakes`. Without it, or in a `turnover`, it is one of the `suggestions`.
 //! 4. `proof` says the moves in the fewest `blocks`, and plans with exactly that text.
 //!
 //! Then `handover` looks at what is left for objects that change their type, and `passes` takes turns
@@ -33,6 +34,7 @@
 mod blocks;
 mod cache;
 mod commands;
+mod comparison;
 mod dependencies;
 mod findings;
 mod fits;
@@ -46,6 +48,8 @@ mod index;
 mod inventory;
 mod leaves;
 mod lost_providers;
+mod names;
+mod namesakes;
 mod new_outputs;
 mod passes;
 mod proof;
@@ -54,7 +58,10 @@ mod referrers;
 mod rivals;
 mod scopes;
 mod search;
+mod secrets;
+mod suggestions;
 mod ties;
+mod turnover;
 mod unequal_providers;
 mod written;
 
@@ -63,7 +70,8 @@ use terrane_engine::{Context, Surveyor};
 
 pub use commands::commands;
 pub use findings::{
-    Ambiguity, Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootChanges, RootModule,
+    Ambiguity, Doubt, Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootChanges,
+    RootModule, Suggestion,
 };
 pub use handover::{Handover, HandoverKind};
 pub use hint::rename_hint;
@@ -74,10 +82,14 @@ pub use new_outputs::new_outputs;
 pub use proof::Reload;
 pub use rearrange::{Rearrangement, rearrange};
 
+/// Says whether to take a suggestion. It is asked once for each.
+pub type Accept<'a> = dyn Fn(&Suggestion) -> Result<bool, Diagnostics> + 'a;
+
 pub struct Options<'a> {
     pub rules: &'a [IgnoreRule],
     pub refresh: bool,
     pub reload: &'a Reload<'a>,
+    pub accept: &'a Accept<'a>,
 }
 
 pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findings, Diagnostics> {
@@ -94,7 +106,6 @@ pub fn discover(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findi
 fn search_within_types(roots: &[RootModule<'_>], options: &Options<'_>) -> Result<Findings, Diagnostics> {
     let (mut surveyors, mut first) = (Vec::new(), Vec::new());
     for root in roots {
-        (root.enter)()?;
         let surveyor = Surveyor::new(&root.context, root.state, root.inputs)?;
         let mut survey = surveyor.first_survey(root.state, options.refresh);
         if options.refresh {
@@ -107,7 +118,7 @@ fn search_within_types(roots: &[RootModule<'_>], options: &Options<'_>) -> Resul
         first.push(survey);
     }
     let inventory = inventory::Inventory::new(roots, &surveyors, &first);
-    let mut conclusion = search::Search::new(&inventory, options.rules).run()?;
+    let mut conclusion = search::Search::new(&inventory, options.rules).run(options.accept)?;
     conclusion.near_misses.extend(unequal_providers::near_misses(&inventory, &conclusion));
     proof::prove(&inventory, conclusion, options.reload)
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, ProviderInstance};
-use terrane_engine::{Action, Survey, Surveyor};
+use terrane_engine::{Action, Survey, Surveyed, Surveyor};
 use terrane_state::State;
+use terrane_value::Value;
 
 use crate::RootModule;
 use crate::groups::{by_key, grouped};
@@ -69,22 +70,40 @@ fn successor(
 ) -> Option<ProviderInstance> {
     let lost = objects[0].1;
     let types: FxHashSet<_> = objects.iter().map(|(address, _)| &address.resource.type_name).collect();
-    let creations = first.instances.iter().map(|it| &it.change).filter(|it| {
+    let creations = first.instances.iter().filter(|it| {
+        let it = &it.change;
         it.action == Action::Create
             && types.contains(&it.address.resource.type_name)
             && it.provider.config.provider.same_as(&lost.config.provider)
     });
-    let candidates = grouped(creations.map(|it| &it.provider), |it| surveyor.provider_settings(it));
+    let candidates = grouped(creations, |it| surveyor.provider_settings(&it.change.provider));
     let mut alone = State::default();
     for (address, _) in objects {
         alone.insert_instance(address, first.state.instance(address)?.clone());
     }
-    let mut able = candidates.into_iter().map(|alike| alike[0]).filter(|&candidate| {
-        let state = handed_over(&alone, &Successors::from_iter([(lost.clone(), candidate.clone())]));
-        let survey = surveyor.first_survey(&state, true);
-        objects.iter().all(|(address, _)| find(&survey, address).is_some())
+    let mut readers = candidates.into_iter().filter_map(|creations| {
+        let provider = &creations[0].change.provider;
+        let state = handed_over(&alone, &Successors::from_iter([(lost.clone(), provider.clone())]));
+        let (settings, survey) = (surveyor.provider_settings(provider)?, surveyor.first_survey(&state, true));
+        let is_at_home = |(address, _): &(AbsResourceInstance, _)| {
+            find(&survey, address).is_some_and(|object| !lives_elsewhere(object, &settings, &creations))
+        };
+        objects.iter().all(is_at_home).then_some(provider)
     });
-    able.next().filter(|_| able.next().is_none()).cloned()
+    readers.next().filter(|_| readers.next().is_none()).cloned()
+}
+
+/// Whether the object records another value for a setting of the provider that no block overrides. One that
+/// records its region can be read from any other, and its plan there shows no change.
+fn lives_elsewhere(object: &Surveyed, settings: &Value, creations: &[&Surveyed]) -> bool {
+    fn text<'v>(value: &'v Value, name: &str) -> Option<&'v str> {
+        value.get(name)?.as_str().filter(|it| !it.is_empty())
+    }
+    settings.as_fields().into_iter().flatten().any(|(name, _)| {
+        let own = text(&object.change.before, name);
+        own.zip(text(settings, name)).is_some_and(|(own, given)| own != given)
+            && !creations.iter().any(|it| it.config.as_ref().and_then(|it| text(it, name)) == own)
+    })
 }
 
 fn handed_over(state: &State, successors: &Successors) -> State {

@@ -3,20 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::AbsResourceInstance;
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Action, Context, Survey, Surveyor, differences};
 use terrane_state::State;
+use terrane_value::Value;
 
 use crate::blocks::{BlockWriter, text};
 use crate::ids::ObjectId;
-use crate::inventory::{Inventory, find};
-use crate::leaves::for_each_leaf;
+use crate::inventory::{DeclaredInstance, Inventory, find};
+use crate::leaves::{Leaf, for_each_leaf};
 use crate::rearrange::rearrange;
 use crate::scopes::Scope;
 use crate::search::Conclusion;
+use crate::secrets::conceal;
 use crate::{Evidence, Findings, Location, Move, Obstacle, RootChanges, RootId};
 
 /// Loads a root's configuration as it would be with this text added to it.
@@ -41,6 +43,7 @@ pub(crate) fn prove(
     let on_state: Vec<&Move> = moves.iter().filter(|it| it.obstacle.is_some()).collect();
     let rearranged = rearrange(&refreshed.iter().collect::<Vec<_>>(), &on_state)?;
     let mut findings = Findings {
+        suggestions: conclusion.suggestions,
         ambiguities: conclusion.ambiguities,
         near_misses: conclusion.near_misses,
         ..Findings::default()
@@ -200,7 +203,7 @@ impl Proof<'_, '_, '_> {
             .filter(|it| it.obstacle.is_some() && it.from.root == self.root)
             .map(|it| &it.stored_at)
             .collect();
-        let followed: rustc_hash::FxHashMap<_, _> = first
+        let followed: FxHashMap<_, _> = first
             .moved
             .iter()
             .filter(|(to, from)| !is_implied(to) && !on_state.contains(from))
@@ -219,7 +222,6 @@ impl Proof<'_, '_, '_> {
         let root = &self.inventory.roots[self.root];
         let blocks = writer.collapse(pairs);
         (changes.blocks, changes.block_count) = (text(&blocks), blocks.len());
-        (root.enter)()?;
         let config = (self.reload)(self.root, &changes.blocks)?;
         let context = Context { config: &config, ..root.context.clone() };
         let survey = Surveyor::new(&context, self.state, root.inputs)?.first_survey(self.state, false);
@@ -258,18 +260,30 @@ impl Proof<'_, '_, '_> {
             edit.after.is_known()
                 || arrived.config.as_ref().and_then(|it| edit.path.get(it)).is_some_and(|it| !it.is_null())
         });
-        let edited: Vec<String> = found.edits.iter().map(|edit| crate::leaves::dotted(&edit.path)).collect();
-        let mut shared = BTreeSet::new();
-        for config in arrived.config.iter() {
-            for_each_leaf(config, &mut |leaf| {
-                if leaf.text.is_some() && !edited.iter().any(|path| leaf.path.starts_with(path)) {
-                    shared.insert(leaf.public_path.to_owned());
-                }
-            });
+        if let Some(config) = &arrived.config {
+            conceal(
+                &mut found.edits,
+                self.inventory,
+                object,
+                DeclaredInstance { root: self.root, surveyed: arrived },
+            );
+            found.shared = shared_paths(&arrived.change.before, config);
         }
-        found.shared = shared.into_iter().collect();
         Ok(())
     }
+}
+
+/// The configured values that the object has too. A write-only value is never among them.
+fn shared_paths(object: &Value, config: &Value) -> Vec<String> {
+    let (mut held, mut shared) = (FxHashMap::default(), BTreeSet::new());
+    let term = |leaf: &Leaf<'_>| Some([leaf.path, leaf.text?].join("\0"));
+    for_each_leaf(object, &mut |leaf| held.extend(term(&leaf).map(|it| (it, leaf.public_path.len()))));
+    for_each_leaf(config, &mut |leaf| {
+        if let Some(&public) = term(&leaf).and_then(|it| held.get(&it)) {
+            shared.insert(leaf.path[..public.min(leaf.public_path.len())].to_owned());
+        }
+    });
+    shared.into_iter().collect()
 }
 
 fn unproved(address: &AbsResourceInstance, fate: &str, survey: &Survey) -> Diagnostics {

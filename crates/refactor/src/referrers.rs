@@ -10,11 +10,13 @@ use terrane_engine::Survey;
 use terrane_value::{Path, Value};
 
 use crate::Location;
+use crate::comparison::Comparer;
 use crate::groups::grouped;
-use crate::ids::ObjectId;
-use crate::index::{Index, Term};
-use crate::inventory::{DeclaredInstance, Inventory, Placement, declared, find};
+use crate::ids::{ObjectId, Term};
+use crate::index::Index;
+use crate::inventory::{DeclaredInstance, Inventory, Placement, declared, declared_at, find};
 use crate::leaves::for_each_leaf;
+use crate::search::indexes;
 
 /// Anything shorter counts only as a whole word.
 const LONG_TOKEN: usize = 8;
@@ -116,12 +118,37 @@ impl Template {
     }
 }
 
+/// How sure it is that a referrer is the same object before and after. From worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Witness {
+    /// It is known only by what it refers to. A stranger can come with just such a referrer of its own.
+    Circular,
+    /// It stays, is matched already, or keeps its real name.
+    Independent,
+}
+
+/// What the referrers say for one object at one address.
+#[derive(Clone, Copy)]
+pub(crate) struct Testimony {
+    /// The best of them.
+    pub witness: Witness,
+    /// Whether one of them moves between the same indexes itself.
+    pub is_parallel: bool,
+}
+
+/// Each claim that an object belongs at an address. They may contradict each other.
+pub(crate) type Votes = FxHashMap<(ObjectId, Location), Testimony>;
+
+/// The claims that no other contradicts.
+pub(crate) type Pins = FxHashMap<ObjectId, (Location, Witness)>;
+
 /// One trial: `trial` put objects somewhere on top of `settled`, and `surveys` is what came of it.
 pub(crate) struct Trial<'t, 'b, 'a> {
     pub inventory: &'t Inventory<'b, 'a>,
+    pub comparer: &'t Comparer<'t, 'b, 'a>,
     pub settled: &'t Placement,
-    /// The surveys of `settled` alone.
-    pub baseline: &'t [Survey],
+    /// The surveys of `settled` alone, unless the contenders have a place there too.
+    pub baseline: Option<&'t [Survey]>,
     /// The objects that fit their own address there, or may once more is known.
     pub staying: &'t FxHashSet<ObjectId>,
     pub trial: &'t Placement,
@@ -130,17 +157,14 @@ pub(crate) struct Trial<'t, 'b, 'a> {
 }
 
 impl Trial<'_, '_, '_> {
-    /// Each claim that an object belongs at an address. They may contradict each other.
-    pub fn votes(&self) -> FxHashSet<(ObjectId, Location)> {
-        let mut votes = FxHashSet::default();
-        let mut pending = self.known_referrers();
-        while let Some((referrer, location)) = pending.pop() {
+    pub fn add_votes(&self, votes: &mut Votes) {
+        let (mut pending, mut heard) = (self.known_referrers(), FxHashSet::default());
+        while let Some((referrer, location, witness)) = pending.pop() {
             let Some(config) = self.config_at(&location) else { continue };
             let (stored, declared) = (self.stored_template(referrer), self.tokens.template(config));
             let mut wanted = declared.places();
             // What is there without the trial is a coincidence, and says nothing about where a twin stands.
-            let before =
-                find(&self.baseline[location.root], &location.address).and_then(|it| it.config.as_ref());
+            let before = self.baseline.and_then(|it| declared_at(it, &location)?.surveyed.config.as_ref());
             let before = before.map(|config| self.tokens.template(config)).unwrap_or_default();
             for (place, _) in before.places() {
                 wanted.remove(&place);
@@ -149,16 +173,29 @@ impl Trial<'_, '_, '_> {
                 for (&object, stand_in) in
                     mentioned.iter().zip(wanted.get(&place).copied().unwrap_or_default())
                 {
+                    let Some(to) = self.trial.get(stand_in) else { continue };
+                    let home = |object: ObjectId| &self.inventory.objects[object].home.address;
+                    let is_parallel = indexes(home(referrer)).eq(indexes(home(object)))
+                        && indexes(&location.address).eq(indexes(&to.address));
+                    let all = votes.entry((object, to.clone())).or_insert(Testimony { witness, is_parallel });
+                    *all = Testimony {
+                        witness: all.witness.max(witness),
+                        is_parallel: all.is_parallel || is_parallel,
+                    };
                     // A twin that is placed in this way is itself a referrer to the twins before it.
-                    if let Some(to) =
-                        self.trial.get(stand_in).filter(|&to| votes.insert((object, to.clone())))
-                    {
-                        pending.push((object, to.clone()));
+                    if heard.insert((object, to, witness)) {
+                        pending.push((object, to.clone(), witness));
                     }
                 }
             }
         }
-        votes
+    }
+
+    /// How far a referrer that has another address is the same object, whatever it refers to.
+    fn credibility(&self, referrer: ObjectId, at: &Location) -> Witness {
+        let instance = self.baseline.and_then(|it| declared_at(it, at));
+        let keeps_name = instance.is_some_and(|it| self.comparer.naming(referrer, it).is_same());
+        if keeps_name { Witness::Independent } else { Witness::Circular }
     }
 
     fn config_at(&self, location: &Location) -> Option<&Value> {
@@ -194,8 +231,9 @@ impl Trial<'_, '_, '_> {
 
     /// The objects whose address is known without the twins: they stay, are matched, or are unique once
     /// the tokens are cut out.
-    fn known_referrers(&self) -> Vec<(ObjectId, Location)> {
-        let mut known: Vec<_> = self.settled.iter().map(|(&object, to)| (object, to.clone())).collect();
+    fn known_referrers(&self) -> Vec<(ObjectId, Location, Witness)> {
+        let mut known: Vec<_> =
+            self.settled.iter().map(|(&object, to)| (object, to.clone(), Witness::Independent)).collect();
         let mut taken: FxHashSet<&Location> = self.settled.values().collect();
         let mut loose = Vec::new();
         for (id, object) in self.inventory.all().filter(|(id, _)| !self.settled.contains_key(id)) {
@@ -204,12 +242,15 @@ impl Trial<'_, '_, '_> {
                 && self.may_stand(id, &object.home)
                 && taken.insert(&object.home)
             {
-                known.push((id, object.home.clone()));
+                known.push((id, object.home.clone(), Witness::Independent));
             } else {
                 loose.push(id);
             }
         }
-        known.extend(self.renamed_referrers(&loose, &taken));
+        for (object, at) in self.renamed_referrers(&loose, &taken) {
+            let witness = self.credibility(object, &at);
+            known.push((object, at, witness));
+        }
         known
     }
 
@@ -256,16 +297,13 @@ impl Trial<'_, '_, '_> {
     }
 }
 
-/// The votes that no other contradicts.
-pub(crate) fn uncontested(votes: FxHashSet<(ObjectId, Location)>) -> Placement {
+pub(crate) fn uncontested(votes: &Votes) -> Pins {
     let (mut by_object, mut by_location) =
-        (FxHashMap::<ObjectId, usize>::default(), FxHashMap::<Location, usize>::default());
-    for (object, location) in &votes {
-        *by_object.entry(*object).or_default() += 1;
-        *by_location.entry(location.clone()).or_default() += 1;
+        (FxHashMap::<_, usize>::default(), FxHashMap::<_, usize>::default());
+    for (object, location) in votes.keys() {
+        *by_object.entry(object).or_default() += 1;
+        *by_location.entry(location).or_default() += 1;
     }
-    votes
-        .into_iter()
-        .filter(|(object, location)| by_object[object] == 1 && by_location[location] == 1)
-        .collect()
+    let alone = votes.iter().filter(|((object, to), _)| by_object[object] == 1 && by_location[to] == 1);
+    alone.map(|((object, to), testimony)| (*object, (to.clone(), testimony.witness))).collect()
 }

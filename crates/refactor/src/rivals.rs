@@ -4,15 +4,15 @@ use rustc_hash::FxHashSet;
 
 use crate::fits::{Candidates, Fit, Grade};
 use crate::groups::grouped;
-use crate::ids::ObjectId;
+use crate::ids::{DestinationClass, ObjectId, SourceClass};
 use crate::inventory::DeclaredInstance;
 
-/// Sources and destinations that are connected by fits. Each comes with its class.
+/// Sources and destinations that are connected by firm fits. Each comes with its class.
 pub(crate) struct RivalGroup<'s> {
-    pub sources: Vec<(ObjectId, usize)>,
-    pub destinations: Vec<(DeclaredInstance<'s>, usize)>,
+    pub sources: Vec<(ObjectId, SourceClass)>,
+    pub destinations: Vec<(DeclaredInstance<'s>, DestinationClass)>,
     /// Pairs of classes.
-    pub fitting: FxHashSet<(usize, usize)>,
+    pub fitting: FxHashSet<(SourceClass, DestinationClass)>,
     /// That of its worst fit.
     pub grade: Grade,
 }
@@ -20,8 +20,7 @@ pub(crate) struct RivalGroup<'s> {
 /// Better fits go first, and use up their members whether or not they can be told apart. A side that has more
 /// members than the other is not used up, since whichever is left over is a rival in the worse fits.
 pub(crate) fn rival_groups<'s>(candidates: &Candidates<'s>) -> Vec<RivalGroup<'s>> {
-    let (mut fits, weak): (Vec<&Fit>, Vec<&Fit>) =
-        candidates.fits.iter().partition(|it| it.grade != Grade::Weak);
+    let mut fits: Vec<&Fit> = candidates.fits.iter().filter(|it| it.grade.is_firm()).collect();
     fits.sort_by_key(|fit| fit.grade);
     let (mut used, mut kept) = (Classes::default(), Vec::new());
     for equals in fits.chunk_by(|a, b| a.grade == b.grade) {
@@ -36,17 +35,13 @@ pub(crate) fn rival_groups<'s>(candidates: &Candidates<'s>) -> Vec<RivalGroup<'s
             }
         }
     }
-    // Weak fits take only what no other has a claim on, and so form groups of their own.
-    used.sources.extend(kept.iter().map(|fit| fit.source));
-    used.destinations.extend(kept.iter().map(|fit| fit.destination));
-    kept.extend(used.free(&weak));
     connected(candidates, kept).iter().map(|fits| rival_group(candidates, fits)).collect()
 }
 
 #[derive(Default)]
 struct Classes {
-    sources: FxHashSet<usize>,
-    destinations: FxHashSet<usize>,
+    sources: FxHashSet<SourceClass>,
+    destinations: FxHashSet<DestinationClass>,
 }
 
 impl Classes {
@@ -63,8 +58,8 @@ fn undominated(fits: Vec<&Fit>) -> Vec<&Fit> {
     let mut beaten = FxHashSet::default();
     let by_source = grouped(fits.iter().copied(), |fit| fit.source);
     let by_destination = grouped(fits.iter().copied(), |fit| fit.destination);
-    // Among exact fits nothing is left to differ in.
-    for rivals in by_source.into_iter().chain(by_destination).filter(|it| it[0].grade > Grade::Equivalent) {
+    // Among exact fits nothing is left to differ in, and more settings in common do not decide who has a name.
+    for rivals in by_source.into_iter().chain(by_destination).filter(|it| it[0].grade == Grade::Tolerated) {
         let alike = grouped(rivals, |fit| fit.shared.clone());
         for losers in &alike {
             let shared = &losers[0].shared;
@@ -80,7 +75,7 @@ fn undominated(fits: Vec<&Fit>) -> Vec<&Fit> {
     fits.into_iter().filter(|fit| !beaten.contains(&(fit.source, fit.destination))).collect()
 }
 
-fn connected<'f>(candidates: &Candidates<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f Fit>> {
+pub(crate) fn connected<'f>(candidates: &Candidates<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f Fit>> {
     let offset = candidates.sources.len();
     let mut parents: Vec<usize> = (0..offset + candidates.destinations.len()).collect();
     fn leader(parents: &mut [usize], mut member: usize) -> usize {
@@ -92,15 +87,18 @@ fn connected<'f>(candidates: &Candidates<'_>, fits: Vec<&'f Fit>) -> Vec<Vec<&'f
     }
     for fit in &fits {
         let (source, destination) =
-            (leader(&mut parents, fit.source), leader(&mut parents, offset + fit.destination));
+            (leader(&mut parents, fit.source.0), leader(&mut parents, offset + fit.destination.0));
         parents[destination] = source;
     }
-    grouped(fits, |fit| leader(&mut parents, fit.source))
+    grouped(fits, |fit| leader(&mut parents, fit.source.0))
 }
 
 fn rival_group<'s>(candidates: &Candidates<'s>, fits: &[&Fit]) -> RivalGroup<'s> {
-    fn members<T: Copy>(all: &[Vec<T>], classes: impl Iterator<Item = usize>) -> Vec<(T, usize)> {
-        let classes: std::collections::BTreeSet<usize> = classes.collect();
+    fn members<T: Copy, C: Copy + Ord>(all: &[Vec<T>], classes: impl Iterator<Item = C>) -> Vec<(T, C)>
+    where
+        [Vec<T>]: std::ops::Index<C, Output = Vec<T>>,
+    {
+        let classes: std::collections::BTreeSet<C> = classes.collect();
         classes.into_iter().flat_map(|class| all[class].iter().map(move |&member| (member, class))).collect()
     }
     RivalGroup {

@@ -47,6 +47,29 @@ pub(crate) fn scopes(address: &AbsResourceInstance) -> impl Iterator<Item = (Sco
     ])
 }
 
+/// What is left of an address without some or none of the modules around it, longest first.
+pub(crate) fn suffixes(address: &AbsResourceInstance) -> impl Iterator<Item = Within<'_>> {
+    let (resource, key, steps) = (Some(&address.resource), Some(&address.key), address.module.steps());
+    (0..=steps.len()).flat_map(move |depth| {
+        let call_key = depth.checked_sub(1).map(|call| &steps[call].key).filter(|key| !key.is_none());
+        let call_keys = call_key.map(Some).into_iter().chain([None]);
+        call_keys.map(move |call_key| Within { call_key, modules: &steps[depth..], resource, key })
+    })
+}
+
+impl Within<'_> {
+    /// The more of an address it is, the longer.
+    pub fn length(&self) -> usize {
+        2 * self.modules.len() + usize::from(self.call_key.is_some())
+    }
+
+    /// Whether it holds a module's name or a `for_each` key.
+    pub fn has_chosen_name(&self) -> bool {
+        !self.modules.is_empty()
+            || [self.call_key, self.key].iter().any(|it| matches!(it, Some(InstanceKey::Str(_))))
+    }
+}
+
 impl Scope {
     pub fn is_module(&self) -> bool {
         matches!(self, Scope::Call(..) | Scope::Module(_))

@@ -9,8 +9,8 @@ use terrane_engine::{ResourceChange, Survey};
 
 use crate::dependencies::DependencyGraph;
 use crate::fits::Grade;
-use crate::groups::{by_key, grouped};
-use crate::ids::{GroupId, ObjectId};
+use crate::groups::{grouped, unique_pairs};
+use crate::ids::{DestinationClass, GroupId, ObjectId, SourceClass};
 use crate::inventory::{Inventory, declared, find};
 use crate::rivals::RivalGroup;
 use crate::scopes::{Scope, scopes};
@@ -25,8 +25,8 @@ pub(crate) struct TieBreaker<'r, 'b, 'a, 's> {
     pub matching: Matching,
     taken: FxHashSet<Location>,
     /// The group and the class of each member.
-    sources: FxHashMap<ObjectId, (GroupId, usize)>,
-    destinations: FxHashMap<Location, (GroupId, usize)>,
+    sources: FxHashMap<ObjectId, (GroupId, SourceClass)>,
+    destinations: FxHashMap<Location, (GroupId, DestinationClass)>,
 }
 
 /// The members of a group of rivals that are not matched yet.
@@ -35,20 +35,6 @@ pub(crate) struct Tie {
     pub group: GroupId,
     pub sources: Vec<ObjectId>,
     pub destinations: Vec<Location>,
-}
-
-/// The pairs whose signature nobody else has.
-fn unique_pairs<A, B, K: Hash + Eq>(
-    left: impl IntoIterator<Item = (A, K)>,
-    right: impl IntoIterator<Item = (B, K)>,
-) -> Vec<(A, B)> {
-    let left = left.into_iter().map(|(item, signature)| (signature, (Some(item), None)));
-    let right = right.into_iter().map(|(item, signature)| (signature, (None, Some(item))));
-    let pairs = by_key(left.chain(right)).into_iter().filter_map(|alike| match <[_; 2]>::try_from(alike) {
-        Ok([(Some(left), _), (_, Some(right))]) => Some((left, right)),
-        _ => None,
-    });
-    pairs.collect()
 }
 
 impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
@@ -66,10 +52,10 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
             breaker.destinations.extend(
                 group.destinations.iter().map(|(instance, class)| (instance.location(), (id, *class))),
             );
-            if let ([(object, _)], [(instance, _)]) = (&group.sources[..], &group.destinations[..])
-                && group.grade < Grade::Bare
-            {
-                breaker.accept(*object, instance.location(), Evidence::Values);
+            if let ([(object, _)], [(instance, _)]) = (&group.sources[..], &group.destinations[..]) {
+                let evidence =
+                    if group.grade == Grade::Named { Evidence::RealName } else { Evidence::Values };
+                breaker.accept(*object, instance.location(), evidence);
             }
         }
         breaker
@@ -87,7 +73,6 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
             (Some(&(group, source)), Some(&(other, destination))) => {
                 group == other
                     && self.groups[group].fitting.contains(&(source, destination))
-                    && (evidence == Evidence::Referrers || !self.is_weak(group))
                     && *to != *self.home(object)
             }
             _ => false,
@@ -95,12 +80,24 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
     }
 
     pub fn accept(&mut self, object: ObjectId, to: Location, evidence: Evidence) {
-        if self.fits(object, &to, evidence)
-            && !self.matching.contains_key(&object)
-            && self.taken.insert(to.clone())
-        {
+        if self.fits(object, &to, evidence) {
+            self.insert(object, to, evidence);
+        }
+    }
+
+    /// Matches a pair that need not be in any group, if both are still free.
+    pub fn insert(&mut self, object: ObjectId, to: Location, evidence: Evidence) {
+        if !self.matching.contains_key(&object) && self.taken.insert(to.clone()) {
             self.matching.insert(object, (to, evidence));
         }
+    }
+
+    /// Whether the firm fits can do without both: each has none, or more twins than the other side has room for.
+    pub fn is_spare(&self, object: ObjectId, to: &Location) -> bool {
+        let surplus =
+            |group: GroupId| self.groups[group].sources.len().cmp(&self.groups[group].destinations.len());
+        self.sources.get(&object).is_none_or(|(group, _)| surplus(*group).is_gt())
+            && self.destinations.get(to).is_none_or(|(group, _)| surplus(*group).is_lt())
     }
 
     fn home(&self, object: ObjectId) -> &'r Location {
@@ -119,30 +116,21 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
         all.filter(|tie| !tie.destinations.is_empty()).collect()
     }
 
-    pub fn is_bare(&self, tie: &Tie) -> bool {
-        self.groups[tie.group].grade == Grade::Bare
-    }
-
-    pub fn is_weak(&self, group: GroupId) -> bool {
-        self.groups[group].grade == Grade::Weak
-    }
-
     /// A module whose whole content turns up under one other name, each member with its name and key.
     pub fn by_whole_modules(&mut self, decided: &Matching) {
         if self.ties().is_empty() {
             return;
         }
         let objects = self.inventory.all();
-        let firm = |member: Option<&(GroupId, usize)>| member.map(|it| it.0).filter(|&it| !self.is_weak(it));
         let old = objects.map(|(id, object)| {
             let at = decided.get(&id).map_or(&object.home, |(to, _)| to);
-            (at.root, &at.address, firm(self.sources.get(&id)))
+            (at.root, &at.address, self.sources.get(&id).map(|it| it.0))
         });
         let new = declared(self.surveys).map(|instance| {
             (
                 instance.root,
                 &instance.surveyed.change.address,
-                firm(self.destinations.get(&instance.location())),
+                self.destinations.get(&instance.location()).map(|it| it.0),
             )
         });
         for ((root, from), (to_root, to)) in
@@ -258,18 +246,14 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
             }
         }
         let inventory = self.inventory;
-        let of_source = |tie: &Tie, object: ObjectId| {
+        let of_source = |_: &Tie, object: ObjectId| {
             let Location { root, address } = &inventory.objects[object].home;
-            // For a lone pair that has nothing else in common, the name alone will do.
-            let lone = (tie.sources.len() == 1 && tie.destinations.len() == 1).then(|| &tie.destinations[0]);
-            let lone = lone.map(|to| (to.root, to.address.module.clone()));
-            let modules: FxHashSet<_> =
-                went_to.get(&(*root, &address.module)).into_iter().flatten().cloned().chain(lone).collect();
+            let modules = went_to.get(&(*root, &address.module)).into_iter().flatten().cloned();
             let there = |(root, module)| Location {
                 root,
                 address: address.resource.absolute(&module).instance(address.key.clone()),
             };
-            modules.into_iter().map(there).collect()
+            modules.map(there).collect()
         };
         self.by_signature(ties, Evidence::Name, of_source, |to| Some(to.clone()));
     }
@@ -296,7 +280,7 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
             {
                 let is_new = !old_names.contains(&(to_root, to.0.clone()))
                     && !new_names.contains(&(root, from.0.clone()));
-                if is_new && from.1.len() > 1 && !self.is_bare(tie) {
+                if is_new && from.1.len() > 1 {
                     self.accept_scope((root, &from), (to_root, &to.0), Evidence::Keys);
                 }
             }

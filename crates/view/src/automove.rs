@@ -4,7 +4,9 @@ mod handovers;
 
 use serde_json::{Value as Json, json};
 use terrane_engine::{Difference, Summary, attribute_name, brief};
-use terrane_refactor::{Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootId};
+use terrane_refactor::{
+    Doubt, Evidence, Findings, Location, MissReason, Move, NearMiss, Obstacle, RootId, Suggestion,
+};
 
 use crate::style::{counted, put};
 use crate::{Paint, Style};
@@ -19,16 +21,16 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     fn name(&self, location: &Location) -> String {
-        format!("{}{}", self.prefix(location.root), location.address)
+        location_name(self.folders, location)
     }
 
     fn prefix(&self, root: RootId) -> String {
-        if self.folders.len() > 1 { format!("{}: ", self.folders[root]) } else { String::new() }
+        prefix(self.folders, root)
     }
 
     /// The moves, what stays in doubt, and with `explain` the reasons.
     pub fn findings(&self, explain: bool, style: Style) -> String {
-        let Findings { moves, ambiguities, near_misses, roots, .. } = self.findings;
+        let Findings { moves, suggestions, ambiguities, near_misses, roots, .. } = self.findings;
         let mut out = String::new();
         let (on_state, written): (Vec<&Move>, Vec<&Move>) =
             moves.iter().partition(|it| it.obstacle.is_some());
@@ -57,6 +59,15 @@ impl Report<'_> {
                 "{}The object at {old} makes way. It is kept as {kept}, so the next plan deletes it.\n\n",
                 self.prefix(root)
             );
+        }
+        if !suggestions.is_empty() {
+            let title = "Suggested, and not moved, because nothing shows that it is the same object:";
+            put!(out, "{}\n", style.paint(Paint::Caution, title));
+            for suggestion in suggestions {
+                put!(out, "  {} -> {}\n", self.name(&suggestion.from), self.name(&suggestion.to));
+                reasons(suggestion).lines().for_each(|line| put!(out, "      {line}\n"));
+            }
+            out.push_str("To take one, run again with -accept=FROM, or write its moved block.\n\n");
         }
         for ambiguity in ambiguities {
             put!(out, "{}\n", style.paint(Paint::Caution, "Not moved, because the match is ambiguous:"));
@@ -122,7 +133,7 @@ impl Report<'_> {
 
     /// `written` and `applied` say whether the blocks and the moves on the state were carried out.
     pub fn json(&self, written: bool, applied: bool) -> String {
-        let Findings { moves, ambiguities, near_misses, roots, .. } = self.findings;
+        let Findings { moves, suggestions, ambiguities, near_misses, roots, .. } = self.findings;
         let place =
             |it: &Location| json!({ "directory": self.folders[it.root], "address": it.address.to_string() });
         let places = |all: &[Location]| all.iter().map(place).collect::<Json>();
@@ -140,6 +151,10 @@ impl Report<'_> {
                 "edits": differences(&it.edits),
                 "done": if it.obstacle.is_some() { applied } else { written },
             })
+        });
+        let suggestions = suggestions.iter().map(|it| {
+            let (reason, differences) = (doubt(it.doubt).0, differences(&it.differences));
+            json!({ "from": place(&it.from), "to": place(&it.to), "reason": reason, "differences": differences })
         });
         let near_misses = near_misses.iter().map(|it| {
             let reason = reason(it.reason).0;
@@ -162,12 +177,40 @@ impl Report<'_> {
             "format_version": FORMAT_VERSION,
             "moves": moves.collect::<Json>(),
             "handovers": self.findings.handovers.iter().map(|it| handovers::json(it, place, written)).collect::<Json>(),
+            "suggested": suggestions.collect::<Json>(),
             "ambiguous": ambiguities.iter().map(|it| json!({ "from": places(&it.from), "to": places(&it.to) })).collect::<Json>(),
             "near_misses": near_misses.collect::<Json>(),
             "directories": directories.collect::<Json>(),
             "modules": self.findings.modules.iter().map(|it| json!({ "directory": it.folder.display().to_string(), "blocks": it.blocks })).collect::<Json>(),
         });
         format!("{document:#}\n")
+    }
+}
+
+/// With its folder, if there are several.
+pub fn location_name(folders: &[String], location: &Location) -> String {
+    format!("{}{}", prefix(folders, location.root), location.address)
+}
+
+fn prefix(folders: &[String], root: RootId) -> String {
+    if folders.len() > 1 { format!("{}: ", folders[root]) } else { String::new() }
+}
+
+/// Why a pair is only suggested, and what differs, one to a line.
+pub fn reasons(suggestion: &Suggestion) -> String {
+    let mut out = format!("{}\n", doubt(suggestion.doubt).1);
+    suggestion.differences.iter().for_each(|difference| put!(out, "{difference}\n"));
+    out
+}
+
+fn doubt(doubt: Doubt) -> (&'static str, &'static str) {
+    match doubt {
+        Doubt::OnlySettings => ("only_settings", "It fits with an edit, as an unrelated object could."),
+        Doubt::OtherName => ("other_name", "It would get another name or description."),
+        Doubt::OtherSiblings => (
+            "other_siblings",
+            "The other objects under its key, or in its module, give way to different ones.",
+        ),
     }
 }
 
@@ -179,6 +222,8 @@ fn differences(all: &[Difference]) -> Json {
 fn evidence(evidence: Evidence) -> (&'static str, &'static str) {
     match evidence {
         Evidence::Values => ("values", "the provider would keep the object, and no other pair fits as well"),
+        Evidence::RealName => ("values", "it keeps its real name, which no other object has"),
+        Evidence::Accepted => ("accepted", "it was suggested, and you accepted it"),
         Evidence::Module => ("module", "its whole module has moved, and it has the same name there"),
         Evidence::Referrers => ("referrers", "what referred to the object now refers to the new address"),
         Evidence::Provider => ("provider", "it alone has the same provider configuration"),

@@ -170,6 +170,11 @@ impl<'a> Surveyor<'a> {
         self.setting.pool.settings(provider)
     }
 
+    /// The same with its marks. A provider can copy a sensitive setting into an object, as with default tags.
+    pub fn provider_secrets(&self, provider: &ProviderInstance) -> Option<Value> {
+        self.setting.pool.secrets(provider)
+    }
+
     /// The resources that a block depends on, directly or not.
     pub fn dependencies(&self, resource: &ConfigResource) -> terrane_state::Dependencies {
         let graph = &self.setting.graph;

@@ -28,15 +28,24 @@ pub(crate) struct Connection {
 #[derive(Default)]
 pub(crate) struct ProviderPool(Mutex<FxHashMap<ProviderInstance, Configured>>);
 
-type Configured = (Value, Arc<dyn Provider>);
+struct Configured {
+    settings: Value,
+    /// The settings with their marks.
+    secrets: Value,
+    provider: Arc<dyn Provider>,
+}
 
 impl ProviderPool {
     pub fn settings(&self, address: &ProviderInstance) -> Option<Value> {
-        self.0.lock().get(address).map(|(config, _)| config.clone())
+        self.0.lock().get(address).map(|it| it.settings.clone())
+    }
+
+    pub fn secrets(&self, address: &ProviderInstance) -> Option<Value> {
+        self.0.lock().get(address).map(|it| it.secrets.clone())
     }
 
     pub fn connection(&self, address: &ProviderInstance) -> Option<Connection> {
-        Some(Connection { address: address.clone(), provider: self.0.lock().get(address)?.1.clone() })
+        Some(Connection { address: address.clone(), provider: self.0.lock().get(address)?.provider.clone() })
     }
 }
 
@@ -86,8 +95,8 @@ impl Walk<'_> {
         let marked = self.report.ok(marked.map_err(|errors| explain_unwritten(node, errors)))?;
         let (config, _) = marked.unmark_deep();
         self.require_unexcused(id, &config)?;
-        if let Some((_, provider)) =
-            self.pool.0.lock().get(&address).filter(|(earlier, _)| *earlier == config)
+        if let Some(Configured { provider, .. }) =
+            self.pool.0.lock().get(&address).filter(|it| it.settings == config)
         {
             return Ok(Connection { address, provider: provider.clone() });
         }
@@ -105,7 +114,8 @@ impl Walk<'_> {
                 self.context.interrupt.may_stop(&provider);
             }
             accept(provider.configure(&config))?;
-            self.pool.0.lock().insert(address.clone(), (config, provider.clone()));
+            let configured = Configured { settings: config, secrets, provider: provider.clone() };
+            self.pool.0.lock().insert(address.clone(), configured);
         }
         Ok(Connection { address, provider })
     }

@@ -13,7 +13,7 @@ use super::trials::Contest;
 use crate::fits::candidates_by_kind;
 use crate::groups::{by_key, grouped};
 use crate::ids::ObjectId;
-use crate::inventory::{DeclaredInstance, Inventory, Placement, Unsettled, find};
+use crate::inventory::{DeclaredInstance, Inventory, Placement, Unsettled, declared_at, find};
 use crate::referrers::Tokens;
 use crate::{Ambiguity, Location};
 
@@ -60,17 +60,16 @@ impl Search<'_, '_, '_> {
         unsettled
             .destinations
             .retain(|it| holders.get(&it.location()).is_none_or(|it| !confirmed.contains(it)));
-        let alternatives = self.alternatives(&unsettled, placed, &holders);
-        let asked: FxHashSet<&Location> = alternatives.iter().flat_map(|(_, to)| to).collect();
+        let contests = self.alternatives(&unsettled, placed, &holders);
+        let asked: FxHashSet<&Location> = contests.iter().flat_map(|it| &it.destinations).collect();
         if asked.is_empty() {
             return Ok(false);
         }
-        let contests: Vec<Contest<'_>> = alternatives.iter().map(|(from, to)| (&from[..], &to[..])).collect();
-        let tried: FxHashSet<&ObjectId> = contests.iter().flat_map(|(from, _)| *from).collect();
+        let tried: FxHashSet<&ObjectId> = contests.iter().flat_map(|it| &it.sources).collect();
         let mut settled = placed.clone();
         settled.retain(|object, to| !tried.contains(object) && !asked.contains(to));
         let mut votes: Vec<_> =
-            self.votes(&contests, &settled, &self.inventory.survey(&settled)?)?.into_iter().collect();
+            self.votes(&contests, &settled, &self.inventory.survey(&settled), false)?.into_keys().collect();
         votes.retain(|(object, to)| {
             deserted.contains(object) && asked.contains(to) && placed.get(object) != Some(to)
         });
@@ -115,9 +114,9 @@ impl Search<'_, '_, '_> {
         unsettled: &Unsettled<'_>,
         placed: &Placement,
         holders: &FxHashMap<&Location, ObjectId>,
-    ) -> Vec<(Vec<ObjectId>, Vec<Location>)> {
+    ) -> Vec<Contest> {
         let mut all = Vec::new();
-        for candidates in candidates_by_kind(self.inventory, unsettled, self.rules) {
+        for candidates in candidates_by_kind(&self.comparer, unsettled) {
             for fits in grouped(&candidates.fits, |fit| fit.source) {
                 let sources = &candidates.sources[fits[0].source];
                 let chosen: FxHashSet<&Location> = sources.iter().filter_map(|it| placed.get(it)).collect();
@@ -150,15 +149,11 @@ impl Search<'_, '_, '_> {
             );
         }
         all.retain(|(_, destinations)| !destinations.is_empty());
-        all
+        all.into_iter().map(|(sources, destinations)| Contest { sources, destinations }).collect()
     }
 
     fn can_stand(&self, object: ObjectId, to: &Location, surveys: &[Survey]) -> bool {
-        let instance =
-            find(&surveys[to.root], &to.address).map(|surveyed| DeclaredInstance { root: to.root, surveyed });
-        instance.is_some_and(|instance| {
-            instance.kind(self.inventory) == self.inventory.kind(object) && self.survives(object, instance)
-        })
+        declared_at(surveys, to).is_some_and(|instance| self.comparer.fit(object, instance).is_some())
     }
 
     fn survives(&self, object: ObjectId, instance: DeclaredInstance<'_>) -> bool {

@@ -8,67 +8,93 @@ use super::{Search, placement};
 use crate::Location;
 use crate::ids::ObjectId;
 use crate::inventory::{Placement, find};
-use crate::referrers::{Tokens, Trial, uncontested};
-use crate::ties::Tie;
+use crate::referrers::{Tokens, Trial, Votes, uncontested};
 
 /// Where there are more addresses than objects, each trial covers another part of them.
 const MOST_TRIALS: usize = 8;
 
 /// Objects, and the addresses at which any of them can stand.
-pub(super) type Contest<'c> = (&'c [ObjectId], &'c [Location]);
+#[derive(Clone)]
+pub(super) struct Contest {
+    pub sources: Vec<ObjectId>,
+    pub destinations: Vec<Location>,
+}
+
+/// Placements that together put an object at each address of the contests.
+fn stand_ins(contests: &[Contest]) -> Vec<Placement> {
+    let (mut covered, mut trials) = (FxHashSet::<&Location>::default(), Vec::new());
+    while trials.len() < MOST_TRIALS {
+        let (mut trial, mut filled, known) = (Placement::default(), FxHashSet::default(), covered.len());
+        // Addresses that have had their turn are filled too, since a referrer may need several.
+        for takes_any in [false, true] {
+            for contest in contests {
+                let mut free = contest.destinations.iter();
+                for &object in &contest.sources {
+                    if !trial.contains_key(&object)
+                        && let Some(to) =
+                            free.find(|&to| !filled.contains(to) && (takes_any || !covered.contains(to)))
+                    {
+                        trial.insert(object, to.clone());
+                        filled.insert(to);
+                    }
+                }
+            }
+        }
+        covered.extend(filled);
+        if covered.len() == known {
+            break;
+        }
+        trials.push(trial);
+    }
+    trials
+}
 
 impl Search<'_, '_, '_> {
     pub(super) fn ask_referrers(
         &mut self,
-        ties: &[&Tie],
+        mut contests: Vec<Contest>,
         settled: &Placement,
         baseline: &[Survey],
     ) -> Result<(), Diagnostics> {
-        self.probed.extend(ties.iter().flat_map(|it| it.destinations.iter().cloned()));
+        self.probed.extend(contests.iter().flat_map(|it| it.destinations.iter().cloned()));
         self.witnesses = self.witnesses.max(settled.len());
-        if !self.depended_on(ties.iter().flat_map(|it| it.sources.iter().copied())).is_empty() {
-            let contests: Vec<Contest<'_>> =
-                ties.iter().map(|it| (&it.sources[..], &it.destinations[..])).collect();
-            self.pins.extend(uncontested(self.votes(&contests, settled, baseline)?));
+        let mentioned = self.depended_on(contests.iter().flat_map(|it| it.sources.iter().copied()));
+        let mentioned: FxHashSet<ObjectId> = mentioned.into_iter().collect();
+        // The others need no place of their own, and follow where they can.
+        contests.retain(|it| it.sources.iter().any(|it| mentioned.contains(it)));
+        if !contests.is_empty() {
+            self.pins.extend(uncontested(&self.votes(&contests, settled, baseline, false)?));
         }
         Ok(())
     }
 
-    /// Where referrers say that objects belong. `baseline` holds the surveys of `settled`.
+    /// Where referrers say that objects belong. `baseline` holds the surveys of `settled`, in which the
+    /// contenders have no place unless they `are_seated`.
     pub(super) fn votes(
         &self,
-        contests: &[Contest<'_>],
+        contests: &[Contest],
         settled: &Placement,
         baseline: &[Survey],
-    ) -> Result<FxHashSet<(ObjectId, Location)>, Diagnostics> {
-        let trials = contests
-            .iter()
-            .map(|(sources, destinations)| destinations.len().div_ceil(sources.len()))
-            .max()
-            .unwrap_or(0);
-        let mut votes = FxHashSet::default();
+        are_seated: bool,
+    ) -> Result<Votes, Diagnostics> {
+        let mut votes = Votes::default();
         let unsettled = self.inventory.unsettled(baseline, settled);
         let staying: FxHashSet<ObjectId> = unsettled.doubtful.into_iter().chain(unsettled.staying).collect();
-        for part in 0..trials.min(MOST_TRIALS) {
-            let stand_ins = contests.iter().flat_map(|(sources, destinations)| {
-                let skipped = (part * sources.len()) % destinations.len().next_multiple_of(sources.len());
-                sources.iter().copied().zip(destinations.iter().skip(skipped).cloned())
-            });
-            let (trial, surveys) = self.spread(stand_ins.collect(), settled, &staying)?;
-            let contenders = contests.iter().flat_map(|(sources, _)| *sources).chain(trial.keys()).copied();
+        for stand_ins in stand_ins(contests) {
+            let (trial, surveys) = self.spread(stand_ins, settled, &staying)?;
+            let contenders = contests.iter().flat_map(|it| &it.sources).chain(trial.keys()).copied();
             if let Some(tokens) = Tokens::new(self.inventory, contenders) {
-                votes.extend(
-                    Trial {
-                        inventory: self.inventory,
-                        settled,
-                        baseline,
-                        staying: &staying,
-                        trial: &trial,
-                        surveys: &surveys,
-                        tokens: &tokens,
-                    }
-                    .votes(),
-                );
+                let trial = Trial {
+                    inventory: self.inventory,
+                    comparer: &self.comparer,
+                    settled,
+                    baseline: (!are_seated).then_some(baseline),
+                    staying: &staying,
+                    trial: &trial,
+                    surveys: &surveys,
+                    tokens: &tokens,
+                };
+                trial.add_votes(&mut votes);
             }
         }
         Ok(votes)
@@ -101,7 +127,7 @@ impl Search<'_, '_, '_> {
             self.check_interrupt()?;
             let placed: Placement =
                 settled.iter().chain(&trial).map(|(&object, to)| (object, to.clone())).collect();
-            let surveys = self.inventory.survey(&placed)?;
+            let surveys = self.inventory.survey(&placed);
             let round = self.round(&surveys, &placed);
             let mut filled: FxHashSet<Location> = placed.values().cloned().collect();
             let guesses = round

@@ -1,8 +1,10 @@
 //! Writes random configurations and refactors them.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
-use crate::world::{Argument, Block, Identity, Object, Repetition, World};
+use crate::world::{Argument, Block, Identity, Object, Past, Repetition, World};
 
 pub struct Author {
     random: Rng,
@@ -21,11 +23,11 @@ impl Author {
         world
     }
 
-    pub fn refactor(&mut self, world: &World) -> World {
-        let mut world = world.clone();
+    pub fn refactor(&mut self, old: &World) -> World {
+        let mut world = old.clone();
         for _ in 0..self.random.usize(1..=7) {
             let block = self.random.usize(..world.blocks.len());
-            match self.random.usize(..18) {
+            match self.random.usize(..22) {
                 0..=3 => world.blocks[block].name = self.name("r"),
                 4 | 5 => world.blocks[block].module = self.module(&world),
                 6 => world.blocks[block].is_wrapped ^= true,
@@ -36,8 +38,16 @@ impl Author {
                 12 => self.add_block(&mut world),
                 13 => self.add_instance(&mut world, block),
                 14 | 15 => self.remove_instance(&mut world, block),
-                16 => self.edit(&mut world.blocks[block]),
+                16 | 17 => self.edit(&mut world.blocks[block]),
+                18..=20 => self.replace_with_stranger(&mut world, block),
                 _ => self.split(&mut world, block),
+            }
+        }
+        // Under an old name, the module's own block would decide the fate of whatever is stored there.
+        let is_new = |block: &Block| old.blocks.iter().all(|it| it.name != block.name);
+        for block in world.blocks.iter_mut().filter(|it| it.is_wrapped && is_new(it)) {
+            if self.one_in(3) {
+                block.past = Past::Pending;
             }
         }
         world
@@ -98,9 +108,11 @@ impl Author {
                 key,
                 forcing: self.arguments(earlier),
                 editable: self.arguments(earlier),
+                name: self.one_in(3).then(|| self.name("n")),
             };
         };
-        let mut object = Object { identity, key, ..model.clone() };
+        let mut object =
+            Object { identity, key, name: model.name.as_ref().map(|_| self.name("n")), ..model.clone() };
         let varied =
             self.random.choice(object.forcing.iter_mut().chain(&mut object.editable).collect::<Vec<_>>());
         match varied.filter(|_| self.random.bool()) {
@@ -119,7 +131,9 @@ impl Author {
             objects.push(self.object(objects.last(), &earlier));
         }
         let (module, name, repetition) = (self.module(world), self.name("r"), self.repetition(objects.len()));
-        world.blocks.push(Block { module, name, repetition, is_wrapped: self.one_in(6), objects });
+        let (is_wrapped, reads_data) = (self.one_in(6), self.one_in(4));
+        let past = if self.one_in(4) { Past::Applied } else { Past::None };
+        world.blocks.push(Block { module, name, repetition, is_wrapped, objects, past, reads_data });
     }
 
     fn rename_module(&mut self, world: &mut World, block: usize) {
@@ -180,12 +194,50 @@ impl Author {
     fn edit(&mut self, block: &mut Block) {
         let position = self.random.usize(..block.objects.len());
         let object = &mut block.objects[position];
+        if object.name.is_some() && self.one_in(4) {
+            object.name = Some(self.name("n"));
+        }
         let arguments = if self.one_in(3) { &mut object.forcing } else { &mut object.editable };
         if let Some(text) = arguments.iter_mut().find(|it| matches!(it, Argument::Text(_))) {
             *text = Argument::Text(self.name("v"));
         }
         if self.random.bool() {
             block.name = self.name("r");
+        }
+    }
+
+    /// One object leaves, and a like one comes under another address: with the same settings, but for its name or
+    /// one that can be edited. What refers to the old one leaves too, and a copy of it comes with the new one.
+    fn replace_with_stranger(&mut self, world: &mut World, block: usize) {
+        let position = self.random.usize(..world.blocks[block].objects.len());
+        let mut object = world.blocks[block].objects[position].clone();
+        match (&mut object.name, object.editable.iter_mut().find(|it| matches!(it, Argument::Text(_)))) {
+            (Some(name), _) => *name = self.name("n"),
+            (None, Some(text)) => *text = Argument::Text(self.name("v")),
+            (None, None) => return,
+        }
+        let mut successors = BTreeMap::from([(object.identity, self.number())]);
+        world.blocks[block].objects[position] = object;
+        for block in &mut world.blocks[block..] {
+            let mut is_changed = false;
+            for object in &mut block.objects {
+                if object.references().any(|it| successors.contains_key(&it)) {
+                    successors.insert(object.identity, self.number());
+                    object.name = object.name.as_ref().map(|_| self.name("n"));
+                }
+                let Some(&successor) = successors.get(&object.identity) else { continue };
+                (object.identity, object.key, is_changed) = (successor, self.name("k"), true);
+                for argument in object.forcing.iter_mut().chain(&mut object.editable) {
+                    if let Argument::IdOf(other) = argument {
+                        *other = successors.get(other).copied().unwrap_or(*other);
+                    }
+                }
+            }
+            match block.repetition {
+                Repetition::Single if is_changed => block.name = self.name("r"),
+                Repetition::Count if is_changed => block.repetition = Repetition::ForEach,
+                _ => {}
+            }
         }
     }
 

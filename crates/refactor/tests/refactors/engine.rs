@@ -39,10 +39,12 @@ pub fn discover(files: &Snapshot, state: &State) -> Result<Findings, Diagnostics
         state,
         inputs: &Inputs::new(),
         has_other_workspaces: &|| false,
-        enter: &|| Ok(()),
     };
     let reload = |_, blocks: &str| load(&with_blocks(files, blocks));
-    terrane_refactor::discover(&[root], &Options { rules: &[], refresh: true, reload: &reload })
+    terrane_refactor::discover(
+        &[root],
+        &Options { rules: &[], refresh: true, reload: &reload, accept: &|_| Ok(false) },
+    )
 }
 
 fn load(mut files: &Snapshot) -> Result<Config, Diagnostics> {
@@ -106,7 +108,7 @@ impl RemoteStates for Nothing {
         _: &Value,
         _: &str,
     ) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
-        Ok(None)
+        Ok(Some(Vec::new()))
     }
 }
 

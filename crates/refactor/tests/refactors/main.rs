@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use terrane_config::Snapshot;
 use terrane_diag::Diagnostics;
 use terrane_engine::Action;
-use terrane_refactor::{Findings, rearrange};
+use terrane_refactor::{Findings, Suggestion, rearrange};
 use terrane_state::State;
 
 use author::Author;
@@ -30,6 +30,8 @@ struct Tally {
     moved: usize,
     found: usize,
     decidable: usize,
+    /// Suggested pairs of different objects: the wrong moves that evidence of identity has prevented.
+    strangers: usize,
     missed: Vec<String>,
     faults: Vec<String>,
 }
@@ -61,10 +63,11 @@ fn no_move_is_wrong_and_nearly_all_decidable_ones_are_found() {
                 .extend(errors.iter().map(|it| format!("seed {seed}: {}: {}", it.summary, it.detail)));
         }
     }
-    let Tally { redrawn, moved, found, decidable, missed, faults } = tally;
+    let Tally { redrawn, moved, found, decidable, strangers, missed, faults } = tally;
     println!("{}", missed.join("\n"));
     println!("{count} refactors ({redrawn} drawn again) made {moved} moves, of which {found} were found.");
     println!("{} of {decidable} decidable moves were found.", decidable - missed.len());
+    println!("{strangers} pairs of strangers fitted, and were only suggested.");
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(missed.len() * 100 <= decidable, "more than 1% of the decidable moves were missed");
 }
@@ -76,6 +79,9 @@ impl Tally {
         let identities: BTreeMap<&String, Identity> =
             before.iter().map(|(it, address)| (address, *it)).collect();
         let findings = engine::discover(&files, &state)?;
+        if setting("TERRANE_REFACTORS", 0) == 1 {
+            print_findings(&findings);
+        }
         let mut found = BTreeSet::new();
         for proposed in &findings.moves {
             let (from, to) = (proposed.stored_at.to_string(), proposed.to.address.to_string());
@@ -85,6 +91,11 @@ impl Tally {
                 self.faults.push(format!("seed {seed}: wrong move {from} -> {to} ({:?})", proposed.evidence));
             }
         }
+        let is_stranger = |it: &&Suggestion| {
+            let identity = identities.get(&it.from.address.to_string());
+            identity.is_some_and(|identity| after.get(identity) != Some(&it.to.address.to_string()))
+        };
+        self.strangers += findings.suggestions.iter().filter(is_stranger).count();
         self.moved += answer.moved.len();
         self.found += answer.moved.intersection(&found).count();
         self.decidable += answer.decidable.len();
@@ -112,7 +123,9 @@ fn aftermath(files: &Snapshot, state: &State, findings: &Findings) -> Result<Vec
             faults.push(format!("{} does not arrive at {}", found.stored_at, found.to.address));
         }
     }
-    if plan.prior_state.instances().count() != state.instances().count() {
+    let objects =
+        |state: &State| state.instances().filter(|(address, _)| address.resource.is_managed()).count();
+    if objects(&plan.prior_state) != objects(state) {
         faults.push("an object is forgotten".into());
     }
     let again = engine::discover(&files, &rearranged)?.moves;
@@ -122,12 +135,25 @@ fn aftermath(files: &Snapshot, state: &State, findings: &Findings) -> Result<Vec
     Ok(faults)
 }
 
+fn print_findings(findings: &Findings) {
+    for it in &findings.moves {
+        println!("Moved: {} -> {} ({:?}, {:?})", it.from.address, it.to.address, it.evidence, it.obstacle);
+    }
+    for it in &findings.suggestions {
+        println!("Suggested: {} -> {} ({:?})", it.from.address, it.to.address, it.doubt);
+    }
+    println!("{}", findings.roots[0].blocks);
+}
+
 fn print(old: &World, new: &World) {
     for (title, world) in [("Before", old), ("After", new)] {
         println!("{title}:");
         let addresses = world.addresses();
         for it in world.objects() {
-            println!("  {} {} {:?} {:?}", it.identity, addresses[&it.identity], it.forcing, it.editable);
+            println!(
+                "  {} {} {:?} {:?} {:?}",
+                it.identity, addresses[&it.identity], it.forcing, it.editable, it.name
+            );
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What can be known about a refactor from its result, found by trying every possibility.
 //!
 //! An *explanation* gives each old object that lost its address a new address, or none. An object needs an
-//! address where it is not replaced. The best explanations lose the fewest objects, and then edit the fewest
-//! arguments. A move is *decidable* if all of them have it, and the object has something to be known by: it
-//! keeps all of its arguments; or some, and no other object has those too; or some, and a kept object refers
-//! to it. One without arguments needs such a referrer. Names and keys play no part.
+//! address where it is not replaced, and where it is either unchanged or keeps its name. The best explanations
+//! lose the fewest objects, and then edit the fewest arguments. A move is *decidable* if all of them have it,
+//! and the object has something to be known by: it keeps all of its arguments, or its name, or a trigger that
+//! no other object has; or a referrer that is known without it; or its resource name and key in another module.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -44,6 +44,18 @@ fn plain(address: &str) -> &str {
     address.strip_suffix("[0]").unwrap_or(address)
 }
 
+/// The resource's name and key.
+fn label(world: &World, object: &Object) -> Option<String> {
+    world.blocks.iter().find_map(|block| {
+        let position = block.objects.iter().position(|it| it.identity == object.identity)?;
+        Some(if block.is_wrapped {
+            block.inner_name().into()
+        } else {
+            format!("{}{}", block.name, block.key(position))
+        })
+    })
+}
+
 fn is_kept(old: &Argument, new: &Argument, explanation: &Explanation) -> bool {
     match (old, new) {
         (Argument::IdOf(old), Argument::IdOf(new)) => explanation.get(old) == Some(new),
@@ -58,11 +70,8 @@ fn kept(old: &[Argument], new: &[Argument], explanation: &Explanation) -> usize 
 /// How many arguments change in place; `None` if the object is replaced.
 fn edits(old: &Object, new: &Object, explanation: &Explanation) -> Option<usize> {
     let changed = |old: &[Argument], new: &[Argument]| old.len().max(new.len()) - kept(old, new, explanation);
-    (changed(&old.forcing, &new.forcing) == 0).then(|| changed(&old.editable, &new.editable))
-}
-
-fn shares_a_value(old: &Object, new: &Object, explanation: &Explanation) -> bool {
-    !old.forcing.is_empty() || kept(&old.editable, &new.editable, explanation) > 0
+    (changed(&old.forcing, &new.forcing) == 0)
+        .then(|| changed(&old.editable, &new.editable) + usize::from(old.name != new.name))
 }
 
 impl<'w> Oracle<'w> {
@@ -82,7 +91,9 @@ impl<'w> Oracle<'w> {
                 .filter(|it| !staying.contains_key(&it.identity) && !referred_to.contains(&it.identity))
         };
         let clones_of = |one: &Object| {
-            let alike = loose().filter(|it| (&it.forcing, &it.editable) == (&one.forcing, &one.editable));
+            let alike = loose().filter(|it| {
+                (&it.forcing, &it.editable, &it.name) == (&one.forcing, &one.editable, &one.name)
+            });
             (one.identity, alike.map(|it| it.identity).filter(|&it| it != one.identity).collect())
         };
         let clones = loose().map(clones_of).collect();
@@ -92,7 +103,7 @@ impl<'w> Oracle<'w> {
     /// `None` if the result is also that of a simpler refactor, so that no observer could get it right: a twin
     /// took over the name or key of another, or what was removed came back as something "new".
     pub fn answer(&self) -> Option<Answer> {
-        if self.has_impostor() {
+        if self.has_impostor() || self.has_double() || self.has_false_namesake() {
             return None;
         }
         let open: Vec<&Object> =
@@ -139,11 +150,11 @@ impl<'w> Oracle<'w> {
             let mut earlier_clones =
                 self.clones.get(&new.identity).into_iter().flatten().filter(|it| **it < new.identity);
             let is_free = !is_taken(&new.identity) && earlier_clones.all(is_taken);
-            // Strangers that share only their type explain nothing.
-            let is_related = shares_a_value(old, new, explanation)
+            // Shared settings explain nothing.
+            let is_related = edits(old, new, explanation) == Some(0)
+                || self.keeps_name(old, new)
                 || old.identity == new.identity
-                || self.clones.get(&new.identity).is_some_and(|it| it.contains(&old.identity))
-                || old.editable.len() + new.editable.len() == 0;
+                || self.clones.get(&new.identity).is_some_and(|it| it.contains(&old.identity));
             if let Some(edits) = edits(old, new, explanation).filter(|_| is_free && is_related) {
                 explanation.insert(old.identity, new.identity);
                 self.explore(rest, explanation, cost + edits, best);
@@ -155,22 +166,78 @@ impl<'w> Oracle<'w> {
 
     fn is_recognisable(&self, identity: Identity, agreed: &Explanation) -> bool {
         let Some((old, new)) = self.old.object(identity).zip(self.new.object(identity)) else { return false };
-        let mut referrers = self.old.objects().filter(|it| it.references().any(|it| it == identity));
-        let is_referred_to = referrers.any(|it| agreed.contains_key(&it.identity));
-        let Some(is_unedited) = edits(old, new, agreed).map(|count| count == 0) else { return false };
-        let kept_at = |at: &usize| is_kept(&old.editable[*at], &new.editable[*at], agreed);
-        let has_as_much = |other: &Object| {
-            other.forcing.starts_with(&old.forcing)
-                && (0..old.editable.len())
-                    .filter(kept_at)
-                    .all(|at| other.editable.get(at) == old.editable.get(at))
+        let Some(count) = edits(old, new, agreed) else { return false };
+        let is_independent = |referrer: &Object| {
+            let now = self.new.object(referrer.identity).filter(|_| agreed.contains_key(&referrer.identity));
+            let holds_in_trigger = referrer.forcing.contains(&Argument::IdOf(identity));
+            self.staying.contains_key(&referrer.identity)
+                || now.is_some_and(|now| {
+                    (referrer.name.is_some() && referrer.name == now.name)
+                        || (!holds_in_trigger && self.keeps_name(referrer, now))
+                })
         };
-        match shares_a_value(old, new, agreed) {
-            true => {
-                is_unedited || is_referred_to || self.old.objects().filter(|it| has_as_much(it)).count() == 1
+        let mut referrers = self.old.objects().filter(|it| it.references().any(|it| it == identity));
+        count == 0 || self.keeps_name(old, new) || referrers.any(is_independent) || self.keeps_label(old, new)
+    }
+
+    /// For a pair that is not replaced.
+    fn keeps_name(&self, old: &Object, new: &Object) -> bool {
+        let has_own_trigger =
+            !old.forcing.is_empty() && self.old.objects().filter(|it| it.forcing == old.forcing).count() == 1;
+        has_own_trigger || (old.name.is_some() && old.name == new.name)
+    }
+
+    /// Whether both have the same resource name and key, and the real name does not speak against them.
+    fn is_namesake(&self, old: &Object, new: &Object) -> bool {
+        label(self.old, old) == label(self.new, new) && (old.name.is_none() || old.name == new.name)
+    }
+
+    fn keeps_label(&self, old: &Object, new: &Object) -> bool {
+        let is_alone = |world: &World| {
+            world.objects().filter(|it| label(world, it) == label(self.old, old)).count() == 1
+        };
+        let is_vacated = !self.new.addresses().values().any(|it| *it == self.old.addresses()[&old.identity]);
+        self.is_namesake(old, new) && is_alone(self.old) && is_alone(self.new) && is_vacated
+    }
+
+    fn loose_pairs(&self) -> impl Iterator<Item = (&Object, &Object)> {
+        let loose = |world: &'w World| world.objects().filter(|it| !self.staying.contains_key(&it.identity));
+        let pairs = loose(self.old).flat_map(move |old| loose(self.new).map(move |new| (old, new)));
+        pairs.filter(|(old, new)| old.identity != new.identity)
+    }
+
+    /// Whether one wrapped object leaves and a nameless one comes, which is also how a module is renamed.
+    fn has_false_namesake(&self) -> bool {
+        let is_kept = |it: &Object| self.is_unchanged(it.identity);
+        self.loose_pairs().any(|(old, new)| {
+            self.is_namesake(old, new) && self.look_alike(old, new) && !is_kept(old) && !is_kept(new)
+        })
+    }
+
+    /// Whether an edit, or a newcomer, gives an address exactly the values of an object that has no such address.
+    fn has_double(&self) -> bool {
+        self.loose_pairs().any(|(old, new)| {
+            !self.is_unchanged(old.identity) && !self.is_unchanged(new.identity) && self.may_equal(old, new)
+        })
+    }
+
+    fn is_unchanged(&self, identity: Identity) -> bool {
+        let pair = self.old.object(identity).zip(self.new.object(identity));
+        pair.is_some_and(|(old, new)| edits(old, new, &self.truth) == Some(0))
+    }
+
+    fn may_equal(&self, old: &Object, new: &Object) -> bool {
+        let alike = |pair: (&Argument, &Argument)| match pair {
+            (Argument::IdOf(old), Argument::IdOf(new)) if old != new => {
+                let pair = self.old.object(*old).zip(self.new.object(*new));
+                [old, new].iter().all(|it| !self.staying.contains_key(it))
+                    && pair.is_some_and(|(old, new)| self.may_equal(old, new))
             }
-            false => is_unedited && is_referred_to,
-        }
+            (old, new) => old == new,
+        };
+        let equal =
+            |old: &[Argument], new: &[Argument]| old.len() == new.len() && old.iter().zip(new).all(alike);
+        old.name == new.name && equal(&old.forcing, &new.forcing) && equal(&old.editable, &new.editable)
     }
 
     /// Whether `old` could stand for `new` without being replaced, under some explanation.

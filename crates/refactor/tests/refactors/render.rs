@@ -6,16 +6,38 @@ use std::path::PathBuf;
 
 use terrane_config::Snapshot;
 
-use crate::world::{Argument, Block, Repetition, World};
+use crate::world::{Argument, Block, Past, Repetition, World};
 
-const WRAPPER: &str = r#"variable "forcing" {}
-variable "editable" {}
-resource "terraform_data" "this" {
-  triggers_replace = var.forcing
-  input = var.editable
+/// A data source whose one output is zero, under a name that moves with its block.
+fn data_source(name: &str) -> String {
+    format!(
+        "data \"terraform_remote_state\" \"{name}\" {{\n  backend = \"local\"\n  defaults = {{ zero = 0 }}\n}}\n"
+    )
 }
-output "id" { value = terraform_data.this.id }
-"#;
+
+fn moved(from: &str, to: &str) -> String {
+    format!("moved {{\n  from = terraform_data.{from}\n  to = terraform_data.{to}\n}}\n")
+}
+
+/// The module around a wrapped block.
+fn wrapper(block: &Block) -> String {
+    let name = block.inner_name();
+    let (data, position) = match block.reads_data {
+        true => (data_source("this"), "data.terraform_remote_state.this.outputs.zero"),
+        false => (String::new(), "0"),
+    };
+    let past = match block.past {
+        Past::None => String::new(),
+        Past::Applied => moved("first", "this"),
+        Past::Pending => moved("first", "this") + &moved("this", "main"),
+    };
+    format!(
+        "variable \"forcing\" {{}}\nvariable \"editable\" {{}}\n{data}{past}\
+         resource \"terraform_data\" \"{name}\" {{\n  \
+         triggers_replace = [var.forcing][{position}]\n  input = var.editable\n}}\n\
+         output \"id\" {{ value = terraform_data.{name}.id }}\n"
+    )
+}
 
 pub fn render(world: &World) -> Snapshot {
     let mut files = Snapshot::default();
@@ -41,7 +63,7 @@ fn add_module(world: &World, path: &[String], files: &mut Snapshot) {
             None => {
                 text += &declaration(block, &format!("{scope}.arguments{number}"));
                 if block.is_wrapped {
-                    add_folder(&inside(&block.name), WRAPPER.into(), files);
+                    add_folder(&inside(&block.name), wrapper(block), files);
                 }
                 ids(block)
             }
@@ -77,7 +99,17 @@ fn declaration(block: &Block, table: &str) -> String {
         true => (format!("module \"{name}\" {{\n  source = \"./{name}\""), "forcing", "editable"),
         false => (format!("resource \"terraform_data\" \"{name}\" {{"), "triggers_replace", "input"),
     };
-    format!("{header}\n{repetition}  {forcing} = {table}[{row}][0]\n  {editable} = {table}[{row}][1]\n}}\n")
+    let (mut others, mut first) = (String::new(), "0".to_owned());
+    if block.reads_data && !block.is_wrapped {
+        (others, first) = (data_source(name), format!("data.terraform_remote_state.{name}.outputs.zero"));
+    }
+    if block.past != Past::None && !block.is_wrapped {
+        let key = if block.repetition == Repetition::Count { "[0]" } else { "" };
+        others += &moved(&format!("was_{name}"), &format!("{name}{key}"));
+    }
+    format!(
+        "{others}{header}\n{repetition}  {forcing} = {table}[{row}][{first}]\n  {editable} = {table}[{row}][1]\n}}\n"
+    )
 }
 
 fn ids(block: &Block) -> String {
@@ -87,14 +119,13 @@ fn ids(block: &Block) -> String {
 }
 
 fn table(world: &World, block: &Block) -> String {
-    let rows = block
-        .objects
-        .iter()
-        .map(|it| format!("[{}, {}]", value(world, &it.forcing), value(world, &it.editable)));
+    let rows = block.objects.iter().map(|it| {
+        format!("[{}, {}]", value(world, &it.forcing, None), value(world, &it.editable, it.name.as_ref()))
+    });
     format!("[{}]", joined(rows))
 }
 
-fn value(world: &World, arguments: &[Argument]) -> String {
+fn value(world: &World, arguments: &[Argument], name: Option<&String>) -> String {
     let field = |(number, argument): (usize, &Argument)| match argument {
         Argument::Text(text) => format!("a{number} = {text:?}"),
         Argument::IdOf(identity) => {
@@ -105,10 +136,9 @@ fn value(world: &World, arguments: &[Argument]) -> String {
             format!("a{number} = local.ids{block}[{position}]")
         }
     };
-    match arguments {
-        [] => "null".into(),
-        _ => format!("{{ {} }}", joined(arguments.iter().enumerate().map(field))),
-    }
+    let name = name.map(|name| format!("name = {name:?}"));
+    let fields = joined(arguments.iter().enumerate().map(field).chain(name));
+    if fields.is_empty() { "null".into() } else { format!("{{ {fields} }}") }
 }
 
 fn joined(items: impl Iterator<Item = String>) -> String {

@@ -19,6 +19,8 @@ pub struct Object {
     /// A change of these replaces the object.
     pub forcing: Vec<Argument>,
     pub editable: Vec<Argument>,
+    /// Its name in the real world, which can be edited in place.
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,19 @@ pub struct Block {
     /// The name and the repetition are those of a module call, with one resource inside.
     pub is_wrapped: bool,
     pub objects: Vec<Object>,
+    pub past: Past,
+    /// Whether its arguments wait for a data source in its module.
+    pub reads_data: bool,
+}
+
+/// The `moved` blocks that the module of a block keeps about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Past {
+    None,
+    /// They start from a name that no state has any more.
+    Applied,
+    /// The module around a wrapped block has just renamed its resource from `this` to `main`.
+    Pending,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,11 +76,16 @@ impl Block {
         }
     }
 
+    /// That of the resource inside a wrapped block.
+    pub fn inner_name(&self) -> &'static str {
+        if self.past == Past::Pending { "main" } else { "this" }
+    }
+
     pub fn address(&self, position: usize) -> String {
         let modules: String = self.module.iter().map(|name| format!("module.{name}.")).collect();
         let (name, key) = (&self.name, self.key(position));
         match self.is_wrapped {
-            true => format!("{modules}module.{name}{key}.terraform_data.this"),
+            true => format!("{modules}module.{name}{key}.terraform_data.{}", self.inner_name()),
             false => format!("{modules}terraform_data.{name}{key}"),
         }
     }

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_refactor::{
-    Findings, IgnoreRule, Options, RootId, RootModule, discover, move_into_modules, new_outputs, rearrange,
+    Accept, Findings, IgnoreRule, Options, RootId, RootModule, discover, move_into_modules, new_outputs,
+    rearrange,
 };
 
 pub use self::folder::{Folder, open_all};
@@ -18,9 +19,14 @@ use self::modules::LocalModules;
 use self::moves_file::MovesFile;
 
 /// Writes nothing.
-pub fn search(folders: &[Folder], rules: &[IgnoreRule], refresh: bool) -> Result<Findings, Diagnostics> {
+pub fn search(
+    folders: &[Folder],
+    rules: &[IgnoreRule],
+    refresh: bool,
+    accept: &Accept<'_>,
+) -> Result<Findings, Diagnostics> {
     let reload = |root: RootId, blocks: &str| folders[root].config_with(blocks, &[]);
-    let options = Options { rules, refresh, reload: &reload };
+    let options = Options { rules, refresh, reload: &reload, accept };
     with_roots(folders, |roots| match folders.len() > 1 && folders.iter().any(reads_other_states) {
         true => search_with_new_outputs(folders, roots, &options),
         false => discover(roots, &options),
@@ -44,7 +50,7 @@ fn with_roots<T>(
     let questions: Vec<_> = folders.iter().map(|folder| move || folder.has_other_workspaces()).collect();
     let roots = folders.iter().zip(&questions).map(|(folder, has_other_workspaces)| {
         let (context, state, inputs) = (folder.context()?, folder.state(), &folder.inputs);
-        Ok(RootModule { context, state, inputs, has_other_workspaces, enter: &|| Ok(()) })
+        Ok(RootModule { context, state, inputs, has_other_workspaces })
     });
     work(&roots.collect::<Result<Vec<_>, Diagnostics>>()?)
 }

@@ -1,5 +1,8 @@
 //! `terrane automove`
 
+mod choices;
+
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use terrane_diag::{Diagnostic, Diagnostics};
@@ -12,6 +15,7 @@ use terrane_view::automove::Report;
 use crate::args::{InputFlag, LockFlags, ParallelismFlag, VariableFlags};
 use crate::ui::{Ui, print_error};
 use crate::{Cli, Exit, SUCCESS};
+use choices::{Accepted, Choices};
 
 /// The exit code of `-detailed-exitcode` when moves are pending.
 const PENDING: u8 = 2;
@@ -24,7 +28,10 @@ pub struct Args {
     /// Also change the state, for the moves that no moved block can express
     #[arg(long, conflicts_with = "dry_run")]
     apply: bool,
-    /// Do not ask before changing the state
+    /// Take the move that is suggested from this address (ADDRESS or DIR:ADDRESS); may be repeated
+    #[arg(long, value_name = "FROM")]
+    accept: Vec<Accepted>,
+    /// Do not ask before changing the state, and take no suggestion
     #[arg(long)]
     auto_approve: bool,
     /// Only report, and write nothing
@@ -76,7 +83,7 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     ui.allow_input(args.input.may_ask && !args.json);
     let folders = open(&args, cli)?;
     let names: Vec<String> = folders.iter().map(|folder| folder.name.clone()).collect();
-    let mut findings = automove::search(&folders, &args.ignore, args.refresh)?;
+    let mut findings = search(&args, &folders, &names, ui)?;
     if args.in_modules {
         automove::prefer_modules(&folders, &mut findings)?;
     }
@@ -103,6 +110,14 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     folders.iter().try_for_each(Folder::release)?;
     crate::abandon((findings, folders));
     Ok(if args.detailed_exitcode && is_pending { PENDING } else { SUCCESS })
+}
+
+fn search(args: &Args, folders: &[Folder], names: &[String], ui: &Ui) -> Result<Findings, Diagnostics> {
+    let is_attended = io::stdin().is_terminal() && io::stdout().is_terminal() && ui.can_ask();
+    let asks = is_attended && !args.dry_run && !args.auto_approve && args.output == "blocks";
+    let choices = Choices::new(&args.accept, names, asks.then_some(ui));
+    let findings = automove::search(folders, &args.ignore, args.refresh, &|it| choices.takes(it))?;
+    choices.check(&findings).map(|()| findings)
 }
 
 fn open(args: &Args, cli: &Cli) -> Result<Vec<Folder>, Diagnostics> {

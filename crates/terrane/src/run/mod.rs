@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
             Reporter::Human(_) => ui.print(human::plan(plan, &locked.providers, self.style())?),
         }
         self.cli.host.check(errors)?;
-        terrane_refactor::rename_hint(plan).into_iter().for_each(|hint| ui.warn(hint));
+        terrane_refactor::rename_hint(plan, &locked.providers).into_iter().for_each(|hint| ui.warn(hint));
         ui.report(Diagnostics::new());
         Ok(())
     }
