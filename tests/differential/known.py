@@ -81,8 +81,10 @@ def skipped_by_reference(trial: Trial) -> set[str]:
 
 @row("a planned change that a targeted apply does not reach")
 def skipped_change(trial: Trial, difference: Difference) -> bool:
-    is_targeted = trial.step.has_flag("-target", "-exclude") and difference.aspect in ("action", "operation", "object")
+    is_targeted = trial.step.has_flag("-target", "-exclude") and difference.aspect not in ("verdict", "order")
     skipped = skipped_by_reference(trial) if is_targeted else set()
+    if difference.aspect in ("output", "check"):
+        return bool(skipped)
     # Its plan drops the data sources of a module instance together with the deletes that it then skips.
     modules = tuple(it.partition("terraform_data.")[0] for it in skipped if it.startswith("module."))
     return address_of(difference) in skipped or (
@@ -91,8 +93,11 @@ def skipped_change(trial: Trial, difference: Difference) -> bool:
 
 
 @row("the data source of a `check` block")
-def late_check(_: Trial, difference: Difference) -> bool:
-    return difference.aspect == "order" and is_in_check(difference.reference)
+def late_check(trial: Trial, difference: Difference) -> bool:
+    if difference.aspect != "order":
+        return False
+    reads = filter(is_in_check, trial.reference.waits[difference.subject])
+    return any(difference.reference in (read, *trial.reference.waits[read]) for read in reads)
 
 
 @row("instances of one module")
@@ -148,6 +153,10 @@ def beside_an_import(trial: Trial, difference: Difference) -> bool:
 def kept_output(trial: Trial, difference: Difference) -> bool:
     is_kept = difference.actual == views.outputs(trial.before).get(difference.subject)
     is_lost = difference.reference is None or trial.step.is_import or trial.step.has_flag("-destroy")
+    # OpenTofu takes a data source that it cannot read yet for one without instances.
+    declared = re.findall(r'^data "terraform_remote_state" "(\w+)"', "".join(trial.step.files.values()), re.M)
+    stored = {views.block_of(it).rpartition(".")[2] for it in views.objects(trial.reference.state)}
+    is_lost |= trial.step.has_flag("-refresh-only") and not stored.issuperset(declared)
     return difference.aspect == "output" and trial.step.is_partial and is_kept and is_lost
 
 
@@ -162,3 +171,23 @@ def imported_and_replaced(trial: Trial, difference: Difference) -> bool:
     actions = (action for all in views.changes(trial.actual).values() for action in all)
     is_replaced = any(action.startswith("replace") and "imported-" in action for action in actions)
     return difference.aspect == "order" and difference.reference.startswith("destroy") and is_replaced
+
+
+@row("a `moved` block that names an instance of a module whose `count` comes or goes")
+def implied_move_beside_written(trial: Trial, difference: Difference) -> bool:
+    named = re.findall(r"^  to = (module\.\w+)(?:\[0\])?\.", "".join(trial.step.files.values()), re.M)
+    sources = [it.rpartition(" ")[2] for all in views.changes(trial.actual).values() for it in all]
+    for call in named:
+        for address, source in ((it, source) for it in views.changes(trial.actual) for source in sources):
+            if address != source and address.replace(f"{call}[0].", f"{call}.") == source.replace(
+                f"{call}[0].", f"{call}."
+            ):
+                return difference.aspect != "verdict" and views.changes(trial.reference).get(address) == ["create"]
+    return False
+
+
+@row("a destroy that targets a data source that cannot be read yet")
+def destroy_behind_unread_data(trial: Trial, difference: Difference) -> bool:
+    targets = [it.partition("=")[2] for it in trial.step.command if it.startswith("-target=")]
+    is_extra = views.changes(trial.actual).keys() > views.changes(trial.reference).keys()
+    return trial.step.has_flag("-destroy") and any(map(views.is_data, targets)) and is_extra

@@ -78,7 +78,11 @@ impl Planner<'_> {
         if reason.is_some() && self.options.mode == Mode::Normal {
             // As in the reference, the change lists only what the configuration made sensitive.
             let after = value.unmark_deep().0.mark_paths(&config.marked_paths());
-            self.ledger.change(None, ResourceChange { reason, ..unchanged(subject, Action::Read, after) });
+            let moved_from = self.moved_from(&subject.address).cloned();
+            self.ledger.change(
+                None,
+                ResourceChange { reason, moved_from, ..unchanged(subject, Action::Read, after) },
+            );
         }
         Ok(value)
     }

@@ -32,7 +32,8 @@ pub(super) struct Entries {
 impl Ledger {
     pub fn change(&self, node: Option<NodeId>, change: ResourceChange) {
         let mut entries = self.0.lock();
-        if let Some(node) = node.filter(|_| change.action.is_change()) {
+        // Nothing can refer to a deposed object, so no read waits for its end.
+        if let Some(node) = node.filter(|_| change.action.is_change() && change.deposed.is_none()) {
             let module = &change.address.module;
             entries.pending.entry(node).or_default().insert(module.clone());
             if change.action == Action::Update || change.action.is_replace() {

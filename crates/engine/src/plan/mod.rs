@@ -129,7 +129,12 @@ impl<'a> Setting<'a> {
             if refreshed.errored {
                 return None;
             }
-            moved = Moved { state: refreshed.prior_state, results: MoveResults::default() };
+            let mut state = refreshed.prior_state;
+            // The outputs were worked out for changes that are not made, and only a whole destroy removes them.
+            if !matches!(options.selection, Selection::All) {
+                state.outputs = moved.state.outputs;
+            }
+            moved = Moved { state, results: MoveResults::default() };
         }
         Some(match options.mode {
             Mode::Destroy => {
