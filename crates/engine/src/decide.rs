@@ -7,7 +7,7 @@ use terrane_value::{Marks, Path, PathError, Value};
 
 use crate::differences::overlap;
 use crate::object::{assert_plan_valid, ignore_all_changes, ignore_changes, proposed_new};
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 use crate::walk::Subject;
 use crate::{Action, Reason};
 
@@ -31,7 +31,7 @@ pub(crate) struct Decision {
 }
 
 impl Subject<'_> {
-    pub fn decide(&self, question: &Question<'_>) -> Outcome<Decision> {
+    pub fn decide(&self, question: &Question<'_>) -> Reported<Decision> {
         let replacement =
             if question.create_before_destroy { Action::CreateThenDelete } else { Action::DeleteThenCreate };
         let prior = match (question.prior, question.forced) {
@@ -69,7 +69,7 @@ impl Subject<'_> {
         })
     }
 
-    fn plan_creation(&self, config: &Value, private: &[u8]) -> Outcome<Decision> {
+    fn plan_creation(&self, config: &Value, private: &[u8]) -> Reported<Decision> {
         let (plain, marks) = config.unmark_deep_with_paths();
         let nothing = RemoteObject { value: self.null(), private: private.to_vec(), identity: None };
         let planned = self.ask(&nothing, &nothing.value, &plain, config)?;
@@ -81,7 +81,7 @@ impl Subject<'_> {
         })
     }
 
-    fn plan_update(&self, config: &Value, prior: &RemoteObject, before: &Value) -> Outcome<Planned> {
+    fn plan_update(&self, config: &Value, prior: &RemoteObject, before: &Value) -> Reported<Planned> {
         let plain = config.unmark_deep().0;
         let ignored = self.ignored_paths();
         let wanted = match &ignored {
@@ -109,7 +109,13 @@ impl Subject<'_> {
         }
     }
 
-    fn ask(&self, prior: &RemoteObject, before: &Value, config: &Value, secrets: &Value) -> Outcome<Planned> {
+    fn ask(
+        &self,
+        prior: &RemoteObject,
+        before: &Value,
+        config: &Value,
+        secrets: &Value,
+    ) -> Reported<Planned> {
         let block = &self.schema.block;
         let response = self.provider().plan(PlanRequest {
             type_name: self.type_name(),
@@ -142,7 +148,7 @@ impl Subject<'_> {
     }
 
     /// Providers name every place that cannot be updated. Only those that change force a replacement.
-    fn changed_paths(&self, planned: &Planned, before: &Value) -> Outcome<Vec<Path>> {
+    fn changed_paths(&self, planned: &Planned, before: &Value) -> Reported<Vec<Path>> {
         let mut changed = Vec::new();
         for path in &planned.requires_replace {
             let is_write_only = self.schema.block.attribute_at(path).is_some_and(|it| it.write_only);
@@ -185,7 +191,7 @@ impl Subject<'_> {
     }
 
     /// Lets the provider object to a destroy. Gives the private bytes for the apply.
-    pub fn plan_destruction(&self, prior: &RemoteObject) -> Outcome<Vec<u8>> {
+    pub fn plan_destruction(&self, prior: &RemoteObject) -> Reported<Vec<u8>> {
         let null = self.null();
         let response = self.provider().plan(PlanRequest {
             type_name: self.type_name(),

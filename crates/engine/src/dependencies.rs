@@ -1,13 +1,14 @@
 //! What stored objects need of each other. The state records this for each object, since its block may be gone
 //! or may say something else by now.
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, ConfigResource, ModuleInstance};
 use terrane_state::State;
 
 use crate::Selection;
-use crate::moves::Origins;
-use crate::schedule::Dag;
+use crate::moves::PreviousAddresses;
+use crate::schedule::{Dag, StepId};
 
 /// The objects that one stored dependency stands for.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -34,20 +35,21 @@ impl DependencyTarget {
 
 /// The stored instances, each waiting for those that its objects depend on.
 pub(crate) struct StoredDependencies {
-    instances: Vec<AbsResourceInstance>,
+    instances: IndexVec<StepId, AbsResourceInstance>,
     /// A step for each instance, then barriers.
-    needs: Dag,
+    needs: Dag<StepId>,
 }
 
 impl StoredDependencies {
     /// What has just `moved` is still named by its old address.
-    pub fn new(state: &State, moved: &Origins) -> Self {
+    pub fn new(state: &State, moved: &PreviousAddresses) -> Self {
         let mut needs = Dag::with_steps(state.instances().count());
         let mut barriers = FxHashMap::default();
         let mut barrier =
-            |needs: &mut Dag, target| *barriers.entry(target).or_insert_with(|| needs.add_step());
-        let mut instances = Vec::new();
-        for (step, (address, instance)) in state.instances().enumerate() {
+            |needs: &mut Dag<StepId>, target| *barriers.entry(target).or_insert_with(|| needs.add_step());
+        let mut instances = IndexVec::new();
+        for (address, instance) in state.instances() {
+            let step = instances.next_idx();
             for name in [Some(&address), moved.get(&address)].into_iter().flatten() {
                 for target in DependencyTarget::containing(&name.config(), &name.module) {
                     let all = barrier(&mut needs, target);
@@ -65,7 +67,7 @@ impl StoredDependencies {
 
     /// The `chosen` instances and all that they depend on.
     pub fn needed_by(self, chosen: impl Fn(&AbsResourceInstance) -> bool) -> FxHashSet<AbsResourceInstance> {
-        let reached = self.needs.closure((0..self.instances.len()).filter(|&it| chosen(&self.instances[it])));
+        let reached = self.needs.closure(self.instances.indices().filter(|&it| chosen(&self.instances[it])));
         self.instances
             .into_iter()
             .zip(reached)
@@ -84,7 +86,7 @@ impl StoredDependencies {
 pub(crate) fn destroyed_by(
     selection: &Selection,
     state: &State,
-    moved: &Origins,
+    moved: &PreviousAddresses,
 ) -> impl Fn(&AbsResourceInstance) -> bool + use<> {
     let stored = || StoredDependencies::new(state, moved);
     let (listed, are_destroyed) = match selection {

@@ -7,10 +7,10 @@ use terrane_state::State;
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::Value;
 
-use crate::graph::{Graph, NodeKind, Selected};
-use crate::schedule::{Outcome, Steps};
-use crate::walk::{Coverage, Phase, Place, ProviderPool, Walk};
-use crate::{Context, InputValue, Inputs, Mode, Plan};
+use crate::graph::{Graph, NodeId, NodeKind};
+use crate::schedule::Reported;
+use crate::walk::{Place, ProviderPool, Walk, WalkPolicy};
+use crate::{Context, InputValue, Inputs, Mode, Plan, Selection};
 
 /// Where the resources' values come from.
 #[derive(Clone, Copy)]
@@ -37,15 +37,18 @@ pub fn evaluate<R>(
             .or_insert(InputValue { value: Value::dynamic(), span: variable.span });
     }
     let pool = ProviderPool::default();
-    let mut walk = Walk::new(context, &graph, &pool, Phase::Explore, &inputs);
+    let (policy, selection) = match values {
+        Values::State(_) => (WalkPolicy::EXPLORE, &Selection::All),
+        Values::Plan(plan) => {
+            (WalkPolicy::EXPLORE.following_configuration(plan.mode == Mode::Normal), &plan.selection)
+        }
+    };
+    let mut walk = Walk::new(context, &graph, &pool, policy, &inputs).selecting(selection);
     match values {
         Values::State(_) => walk.functions.pure_only = false,
-        Values::Plan(plan) => {
-            walk.functions.plan_timestamp = Some(plan.timestamp);
-            walk.coverage = Coverage::new(Selected::new(&graph, &plan.selection), plan.mode == Mode::Normal);
-        }
+        Values::Plan(plan) => walk.functions.plan_timestamp = Some(plan.timestamp),
     }
-    walk.run(&graph.dag, &Recollection { walk: &walk, values });
+    walk.run_nodes(|node| recollect(&walk, values, node));
     let result = walk.at(Place::root(), |root| {
         work(&Evaluator::new(&CheckedScope { walk: &walk, root: root.scope() }, &walk.functions))
     });
@@ -80,31 +83,22 @@ impl Scope for CheckedScope<'_, '_> {
     }
 }
 
-struct Recollection<'w, 'a> {
-    walk: &'w Walk<'a>,
-    values: Values<'w>,
-}
-
-impl Steps for Recollection<'_, '_> {
-    fn begin(&self, node: usize) -> Outcome<usize> {
-        match (&self.walk.graph.nodes[node].kind, self.values) {
-            (NodeKind::Provider(_) | NodeKind::Check(_), _) => {}
-            (NodeKind::Resource(resource), _) if resource.mode() == ResourceMode::Ephemeral => {}
-            (NodeKind::Resource(resource), Values::State(state)) => {
-                self.walk.recall_resource(node, resource, state)?
-            }
-            (NodeKind::Resource(resource), Values::Plan(plan)) => {
-                self.walk.foresee_resource(node, resource, plan)?
-            }
-            (NodeKind::Local(_) | NodeKind::Output(_), values) => {
-                // An apply skips what no change needs, and so leaves the plan's unknowns there.
-                let usable = |value: &Value| matches!(values, Values::Plan(_)) || value.is_wholly_known();
-                if self.walk.replay(node, usable).is_none() {
-                    self.walk.visit(node)?;
-                }
-            }
-            _ => self.walk.visit(node)?,
+fn recollect(walk: &Walk<'_>, values: Values<'_>, node: NodeId) -> Reported {
+    match (&walk.graph.nodes[node].kind, values) {
+        (NodeKind::Provider(_) | NodeKind::Check(_), _) => {}
+        (NodeKind::Resource(resource), _) if resource.mode() == ResourceMode::Ephemeral => {}
+        (NodeKind::Resource(resource), Values::State(state)) => {
+            walk.recall_resource(node, resource, state)?
         }
-        Ok(0)
+        (NodeKind::Resource(resource), Values::Plan(plan)) => walk.foresee_resource(node, resource, plan)?,
+        (NodeKind::Local(_) | NodeKind::Output(_), values) => {
+            // An apply skips what no change needs, and so leaves the plan's unknowns there.
+            let usable = |value: &Value| matches!(values, Values::Plan(_)) || value.is_wholly_known();
+            if walk.replay(node, usable).is_none() {
+                walk.visit(node)?;
+            }
+        }
+        _ => walk.visit(node)?,
     }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use terrane_lang::FunctionContext;
 use terrane_lang::functions::FileQuery;
 use terrane_value::Str;
 
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, ModuleId, NodeId};
 use crate::{Action, Mode, OutputChange, Plan, ResourceChange};
 
 /// A digest of each answer. `None` where the function failed.
@@ -56,7 +56,7 @@ impl FileLog {
         let modules: BTreeSet<_> =
             graph.value_flow(&users).iter().map(|&node| graph.nodes[node].module).collect();
         let callers =
-            |module| std::iter::successors(Some(module), |&it: &usize| Some(graph.modules[it].caller?.0));
+            |module| std::iter::successors(Some(module), |&it: &ModuleId| Some(graph.modules[it].caller?.0));
         users.extend(modules.into_iter().flat_map(callers).map(|module| graph.modules[module].expand));
         let flow = graph.value_flow(&users);
         let is_used = |reading: &Reading| reading.readers.iter().any(|node| flow.binary_search(node).is_ok());

@@ -1,13 +1,35 @@
-//! The graph, moves, plan and apply.
+//! Validating, planning and applying.
 //!
-//! A configuration becomes one static *graph*, with a node for each declaration and an edge for each
-//! reference as written. Every operation is a *walk* over that graph, on as many threads as `-parallelism`
-//! allows. A node works on all instances of its module at once, and its values are shared, so the cost is
-//! linear in the number of instances.
+//! ```text
+//!   validate        plan         apply          the operations; none imports another
+//!       |          /    \        /
+//!   static_checks      order                    what two of them share
+//!             \    |    /
+//!               walk ---- schedule               values found so far; the threads
+//!                |
+//!              graph                             declarations and references
+//! ```
 //!
-//! [`validate`] walks with unknown inputs. [`plan`] walks with a state and providers, and is given no way to
-//! store anything. [`apply`] adds a step for each change, ordered also by the stored dependencies, and hands
-//! each result to a sink before anything that depends on it starts.
+//! A configuration becomes one static *graph*: a node for each declaration of each module call, and an edge for
+//! each reference as written. `count` and `for_each` add no nodes, so its size is that of the text.
+//!
+//! Every operation is a *walk* over that graph. A node works on all instances of its module at once (each is a
+//! *frame*) and leaves its values for the nodes behind it. Variables, locals, outputs, checks and providers are
+//! treated alike in every walk. Operations differ in what they do at a resource, and in a *policy*: plain data that
+//! says what is read again, what an unknown key means and whether conditions are judged. A walk adds *steps* of its
+//! own to the nodes, and a step runs once all that it waits for has succeeded.
+//!
+//! - [`validate`] walks with unknown inputs.
+//! - [`plan`] moves and reads the stored objects, and asks a provider about each instance (a *subject*). It is given
+//!   no way to store anything. [`refresh`], [`import`], [`verify`] and the [`Surveyor`] are plans under other policies.
+//! - [`apply`] adds a step for each change. The stored dependencies order these too, since the block of what is
+//!   destroyed may be gone. Each result goes to a sink before anything that depends on it starts.
+//!
+//! Errors go into the walk's report, and the step returns a bare `Failed`. So one run shows every independent error.
+//!
+//! Two rules hold throughout. A run that covers part of the configuration leaves the rest whole (`walk::coverage`),
+//! because it is what people use when the whole cannot be applied. And an apply only fills in what its plan left
+//! unknown, because the plan is all that was reviewed.
 //!
 //! Internal to terrane: this crate offers no public API.
 
@@ -23,9 +45,12 @@ mod import_arguments;
 mod model;
 mod moves;
 mod object;
+mod order;
 mod plan;
+mod provisioner_arguments;
 mod read;
 mod schedule;
+mod static_checks;
 mod stored;
 mod validate;
 mod walk;

@@ -9,7 +9,7 @@ use terrane_value::Value;
 
 use crate::Operation;
 use crate::object::planned_data_read;
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 use crate::walk::{Report, Subject, Walk};
 
 impl Subject<'_> {
@@ -20,7 +20,7 @@ impl Subject<'_> {
     }
 
     /// The result with all its marks, and the update that stores it.
-    pub fn read_data(&self, config: &Value) -> Outcome<(Value, Update)> {
+    pub fn read_data(&self, config: &Value) -> Reported<(Value, Update)> {
         const SUMMARY: &str = "Provider produced invalid object";
         let (plain, marks) = config.unmark_deep_with_paths();
         let read = || {
@@ -46,7 +46,7 @@ impl Subject<'_> {
 
 impl Walk<'_> {
     /// [`Subject::read_data`], but inside a `check` block a failure only warns, and leaves the result unknown.
-    pub fn read_leniently(&self, subject: &Subject<'_>, config: &Value) -> Outcome<(Value, Update)> {
+    pub fn read_leniently(&self, subject: &Subject<'_>, config: &Value) -> Reported<(Value, Update)> {
         let Some(check) = &subject.block.ok_or(Failed)?.check else {
             return subject.read_data(config);
         };

@@ -5,18 +5,24 @@ use std::sync::Arc;
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_provider::{MoveRequest, RawState, ReadRequest, RemoteObject};
-use terrane_state::{Attributes, Dependencies, Identity, Json, Object, Update};
+use terrane_state::{Attributes, Dependencies, Identity, Json, Object, Output, Update};
 use terrane_value::schema::Block;
 use terrane_value::{Marks, PathError, Value};
 
 use crate::Operation;
 use crate::object::normalize_legacy;
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 use crate::walk::Subject;
 
 /// The attributes of an object that was stored under today's schema, with all its sensitive marks.
 pub fn decode_object(object: &Object, schema: &Block) -> Result<Value, PathError> {
     Ok(schema.mark_sensitive(&object.to_value(schema.implied_type())?))
+}
+
+/// A null output is not stored.
+pub(crate) fn stored_output(block: &terrane_config::Output, value: &Value) -> Option<Output> {
+    let stored = Output::new(value.unmark_deep().0.unknown_as_null(), block.sensitive);
+    Some(Output { deprecated: block.deprecated.clone(), ..stored }).filter(|it| !it.value.is_null())
 }
 
 /// An object as its provider knows it and as it is stored.
@@ -55,7 +61,7 @@ fn raw(object: &Object) -> RawState<'_> {
 
 impl Subject<'_> {
     /// Brings a stored object to today's schema. Providers repair old states even at an equal version.
-    pub fn upgrade(&self, object: &Object) -> Outcome<RemoteObject> {
+    pub fn upgrade(&self, object: &Object) -> Reported<RemoteObject> {
         if object.schema_version > self.schema.version {
             let detail = format!("{} was last written by a newer version of its provider.", self.address);
             let error = Diagnostic::error("Resource instance managed by newer provider version", detail);
@@ -74,7 +80,7 @@ impl Subject<'_> {
         object: &Object,
         from: &AbsResourceInstance,
         provider: &terrane_addr::Provider,
-    ) -> Outcome<RemoteObject> {
+    ) -> Reported<RemoteObject> {
         let response = self.provider().move_state(MoveRequest {
             source_provider: provider,
             source_type: &from.resource.type_name,
@@ -87,7 +93,7 @@ impl Subject<'_> {
         self.accept_stored(self.answer(response, &self.null())?, object)
     }
 
-    fn accept_stored(&self, remote: RemoteObject, object: &Object) -> Outcome<RemoteObject> {
+    fn accept_stored(&self, remote: RemoteObject, object: &Object) -> Reported<RemoteObject> {
         const SUMMARY: &str = "Invalid resource state upgrade";
         self.require_conformance(&remote.value, SUMMARY)?;
         // Taking this for a deleted object would plan a second one beside it.
@@ -102,7 +108,7 @@ impl Subject<'_> {
         Ok(RemoteObject { value: value.mark_each(&object.sensitive_paths, Marks::SENSITIVE), ..remote })
     }
 
-    pub fn identity_of(&self, object: &Object) -> Outcome<Option<Value>> {
+    pub fn identity_of(&self, object: &Object) -> Reported<Option<Value>> {
         let (Some(stored), Some(schema)) = (&object.identity, &self.schema.identity) else { return Ok(None) };
         let identity = match stored.json.to_value(schema.block.implied_type()) {
             Ok(identity) if stored.schema_version == schema.version => identity,
@@ -118,7 +124,7 @@ impl Subject<'_> {
     }
 
     /// Asks what the object is like now. `None` if it is gone.
-    pub fn refresh(&self, prior: &RemoteObject) -> Outcome<Option<RemoteObject>> {
+    pub fn refresh(&self, prior: &RemoteObject) -> Reported<Option<RemoteObject>> {
         const SUMMARY: &str = "Provider produced invalid object";
         let (current, marks) = prior.value.unmark_deep_with_paths();
         let read = || {
@@ -146,11 +152,11 @@ impl Subject<'_> {
     }
 
     /// A ready object without dependencies.
-    pub fn encode(&self, remote: &RemoteObject) -> Outcome<Object> {
+    pub fn encode(&self, remote: &RemoteObject) -> Reported<Object> {
         self.encode_after(None, remote)
     }
 
-    fn encode_after(&self, earlier: Option<&Object>, remote: &RemoteObject) -> Outcome<Object> {
+    fn encode_after(&self, earlier: Option<&Object>, remote: &RemoteObject) -> Reported<Object> {
         let encode = || {
             let identity =
                 remote.identity.as_ref().zip(self.schema.identity.as_ref()).map(|(value, schema)| {
@@ -167,7 +173,7 @@ impl Subject<'_> {
     }
 
     /// A later view of the `earlier` object, which it shares if nothing changed.
-    pub fn revise(&self, earlier: &Arc<Object>, remote: RemoteObject) -> Outcome<Live> {
+    pub fn revise(&self, earlier: &Arc<Object>, remote: RemoteObject) -> Reported<Live> {
         let revised = Object {
             status: earlier.status,
             dependencies: earlier.dependencies.clone(),

@@ -8,18 +8,19 @@ use terrane_state::{Object, Update};
 
 use super::{Applier, Batch, Finished};
 use crate::graph::ModuleId;
-use crate::schedule::{Failed, Outcome};
-use crate::walk::{Place, Repeat, Subject};
+use crate::order::ChangeId;
+use crate::schedule::{Failed, Reported};
+use crate::walk::{FIRST_FRAME, Place, Repeat, Subject};
 use crate::{Action, Operation, ResourceChange};
 
 impl<'a> Applier<'a> {
-    pub(super) fn destroy<'s>(&'s self, position: usize, batch: &mut Batch<'s>) -> Outcome {
-        let change = &self.plan.changes[position];
+    pub(super) fn destroy<'s>(&'s self, id: ChangeId, batch: &mut Batch<'s>) -> Reported {
+        let change = self.plan.change_at(id);
         let graph = self.walk.graph;
         let resource = graph.find_resource(&change.address.config()).and_then(|node| graph.resource(node));
         let connection = self.walk.stored_connection(&change.provider, &change.address)?;
         let deposed = match change.action {
-            Action::CreateThenDelete => Some(*self.deposed.lock().get(&position).ok_or(Failed)?),
+            Action::CreateThenDelete => Some(*self.deposed.lock().get(&id).ok_or(Failed)?),
             _ => change.deposed,
         };
         let subject = Subject { deposed, ..self.walk.subject(change.address.clone(), resource, connection)? };
@@ -47,13 +48,13 @@ impl<'a> Applier<'a> {
         subject: &Subject<'_>,
         change: &ResourceChange,
         object: &Object,
-    ) -> Outcome {
+    ) -> Reported {
         let wanted = !object.is_tainted() && subject.deposed.is_none();
         let Some((module, provisioners)) = wanted.then(|| self.destroy_provisioners(change)).flatten() else {
             return Ok(());
         };
         let own = subject.schema.block.mark_sensitive(&change.before);
-        let place = Place::new(module, 0).repeating(Repeat::of_key(&change.address.key));
+        let place = Place::new(module, FIRST_FRAME).repeating(Repeat::of_key(&change.address.key));
         self.provision(
             subject,
             place.with_self(self.walk.graph.modules[module].close, own),
@@ -80,7 +81,7 @@ impl<'a> Applier<'a> {
         change: &ResourceChange,
         object: &Arc<Object>,
         batch: &mut Batch<'_>,
-    ) -> Outcome {
+    ) -> Reported {
         self.intend(subject, terrane_state::Mutation::Delete, &subject.null())?;
         let ((prior, marks), null) = (change.before.unmark_deep_with_paths(), subject.null());
         let response = subject.provider().apply(ApplyRequest {
@@ -116,8 +117,8 @@ impl<'a> Applier<'a> {
         ))
     }
 
-    pub(super) fn forget(&self, positions: &[usize]) -> Outcome {
-        let changes = || positions.iter().map(|&position| &self.plan.changes[position]);
+    pub(super) fn forget(&self, ids: &[ChangeId]) -> Reported {
+        let changes = || ids.iter().map(|&id| self.plan.change_at(id));
         let forgotten = changes().map(|change| Update::Object {
             addr: change.address.clone(),
             deposed: change.deposed,

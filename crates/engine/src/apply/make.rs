@@ -14,7 +14,8 @@ use crate::decide::{Decision, Question, hide_secrets};
 use crate::differences::attribute_name;
 use crate::graph::NodeId;
 use crate::object::{assert_compatible, is_compatible};
-use crate::schedule::{Failed, Outcome};
+use crate::order::ChangeId;
+use crate::schedule::{Failed, Reported};
 use crate::walk::{Instances, Subject};
 use crate::{Action, Operation, Reason, ResourceChange};
 
@@ -24,7 +25,7 @@ const INVALID_RESULT: &str = "Provider produced invalid result object after appl
 /// One create or update, planned again with what is known now.
 struct Job<'j> {
     node: NodeId,
-    position: usize,
+    id: ChangeId,
     instances: &'j Instances,
     index: usize,
     config: &'j Value,
@@ -34,8 +35,8 @@ struct Job<'j> {
 }
 
 impl Applier<'_> {
-    pub(super) fn make<'s>(&'s self, node: NodeId, position: usize, batch: &mut Batch<'s>) -> Outcome {
-        let change = &self.plan.changes[position];
+    pub(super) fn make<'s>(&'s self, node: NodeId, id: ChangeId, batch: &mut Batch<'s>) -> Reported {
+        let change = self.plan.change_at(id);
         let resource = self.walk.graph.resource(node).ok_or(Failed)?;
         let found = self.walk.find_frame(&change.address.module)?.and_then(|(_, frame)| {
             let instances = self.walk.instances(node).get(frame)?;
@@ -64,7 +65,7 @@ impl Applier<'_> {
             let decision = replan(&subject, change, &config, prior.as_ref())?;
             self.carry_out(
                 subject,
-                &Job { node, position, instances, index, config: &config, prior, decision },
+                &Job { node, id, instances, index, config: &config, prior, decision },
                 batch,
             )
             .map(Some)
@@ -77,7 +78,7 @@ impl Applier<'_> {
         change: &ResourceChange,
         config: &Value,
         batch: &mut Batch<'_>,
-    ) -> Outcome<Value> {
+    ) -> Reported<Value> {
         require_known(subject, config)?;
         require_planned_arguments(subject, change, config)?;
         let (value, update) = self.walk.read_leniently(subject, config)?;
@@ -90,7 +91,7 @@ impl Applier<'_> {
         Some(RemoteObject { value: change.before.clone(), private, identity: change.before_identity.clone() })
     }
 
-    fn carry_out<'s>(&self, subject: Subject<'s>, job: &Job<'_>, batch: &mut Batch<'s>) -> Outcome<Value> {
+    fn carry_out<'s>(&self, subject: Subject<'s>, job: &Job<'_>, batch: &mut Batch<'s>) -> Reported<Value> {
         let planned = &job.decision.planned;
         if let (Action::NoOp, Some(prior)) = (job.decision.action, &job.prior) {
             self.store(&subject, job, prior, Status::Ready, batch)?;
@@ -120,7 +121,7 @@ impl Applier<'_> {
         job: &Job<'_>,
         before: &Value,
         batch: &mut Batch<'_>,
-    ) -> Outcome<Value> {
+    ) -> Reported<Value> {
         use terrane_state::Mutation::{Create, Update};
         self.intend(subject, if job.prior.is_some() { Update } else { Create }, &job.decision.planned.value)?;
         let (planned, marks) = job.decision.planned.value.unmark_deep_with_paths();
@@ -163,18 +164,18 @@ impl Applier<'_> {
         subject: &Subject<'_>,
         job: &Job<'_>,
         remote: &RemoteObject,
-        outcome: Outcome,
+        outcome: Reported,
         batch: &mut Batch<'_>,
-    ) -> Outcome {
+    ) -> Reported {
         let block = subject.block.ok_or(Failed)?;
         let is_new = job.prior.is_none();
         let provisions =
             is_new && block.provisioners.iter().any(|provisioner| provisioner.when == When::Create);
         let status = if is_new && (provisions || outcome.is_err()) { Status::Tainted } else { Status::Ready };
         self.store(subject, job, remote, status, batch)?;
-        let change = &self.plan.changes[job.position];
+        let change = self.plan.change_at(job.id);
         match change.action {
-            Action::CreateThenDelete => self.depose(subject, job.position, batch),
+            Action::CreateThenDelete => self.depose(subject, job.id, batch),
             Action::ForgetThenCreate => self.announce(change, Operation::Forget, &subject.null()),
             _ => {}
         }
@@ -192,7 +193,7 @@ impl Applier<'_> {
 
     /// The old object steps aside only together with the arrival of the new one, so nothing has to be put
     /// back after a failure or a crash.
-    fn depose(&self, subject: &Subject<'_>, position: usize, batch: &mut Batch<'_>) {
+    fn depose(&self, subject: &Subject<'_>, id: ChangeId, batch: &mut Batch<'_>) {
         let Some(instance) = self.plan.prior_state.instance(&subject.address) else { return };
         let mut bytes = [0; 4];
         // Any unused key will do, so a lack of randomness is no reason to stop.
@@ -201,7 +202,7 @@ impl Applier<'_> {
         while instance.deposed.contains_key(&key) {
             key.0 = key.0.wrapping_add(1);
         }
-        self.deposed.lock().insert(position, key);
+        self.deposed.lock().insert(id, key);
         batch
             .updates
             .push(Subject { deposed: Some(key), ..subject.clone() }.update(instance.current.clone()));
@@ -214,7 +215,7 @@ impl Applier<'_> {
         remote: &RemoteObject,
         status: Status,
         batch: &mut Batch<'_>,
-    ) -> Outcome {
+    ) -> Reported {
         let dependencies = self
             .dependencies
             .lock()
@@ -228,7 +229,7 @@ impl Applier<'_> {
     }
 }
 
-pub(super) fn require_known(subject: &Subject<'_>, config: &Value) -> Outcome {
+pub(super) fn require_known(subject: &Subject<'_>, config: &Value) -> Reported {
     if config.is_wholly_known() {
         return Ok(());
     }
@@ -244,7 +245,7 @@ pub(super) fn require_known(subject: &Subject<'_>, config: &Value) -> Outcome {
 }
 
 /// A data source is read with the arguments that the plan showed.
-fn require_planned_arguments(subject: &Subject<'_>, change: &ResourceChange, config: &Value) -> Outcome {
+fn require_planned_arguments(subject: &Subject<'_>, change: &ResourceChange, config: &Value) -> Reported {
     // The plan of one inside a `check` block holds the result of an earlier read.
     if change.reason == Some(Reason::ReadBecauseCheckNested) {
         return Ok(());
@@ -270,7 +271,7 @@ fn replan(
     change: &ResourceChange,
     config: &Value,
     prior: Option<&RemoteObject>,
-) -> Outcome<Decision> {
+) -> Reported<Decision> {
     let decision = subject.decide(&Question { config, prior, forced: None, create_before_destroy: false })?;
     if decision.action.is_replace() {
         let deed =
@@ -296,7 +297,7 @@ fn check_result(
     planned: &Value,
     actual: &Value,
     is_legacy: bool,
-) -> Outcome {
+) -> Reported {
     if !actual.is_wholly_known() {
         return Err(subject.broken_contract(
             INVALID_RESULT,

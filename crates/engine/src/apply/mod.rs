@@ -2,11 +2,8 @@
 
 mod destroy;
 mod make;
-mod order;
 mod outputs;
 mod provision;
-mod references;
-mod stored_order;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,16 +15,13 @@ use terrane_state::{
     CheckObject, CheckResults, CheckStatus, Dependencies, Intent, Mutation, Sink, State, Update,
 };
 
-pub(crate) use order::order_faults;
-pub(crate) use provision::{connection_value, provisioner_schema};
-
 use crate::dependencies::destroyed_by;
-use crate::graph::{Graph, NodeId, NodeKind, ROOT, ResourceNode, Selected};
+use crate::graph::{Graph, NodeId, NodeKind, ROOT, ResourceNode};
 use crate::moves::Removals;
-use crate::schedule::{Failed, Outcome, Steps};
-use crate::walk::{Coverage, Phase, ProviderPool, Subject, Walk, each};
+use crate::order::{ChangeId, Order, Step};
+use crate::schedule::{Failed, Reported, StepId, Steps};
+use crate::walk::{ProviderPool, Subject, Walk, WalkPolicy, each};
 use crate::{Context, Event, Inputs, Mode, Operation, Plan, ResourceChange};
-use order::{Order, Step};
 
 /// Gives the state as it is afterwards, also after errors. `sink` has been told all of it but the check results.
 pub fn apply(
@@ -54,8 +48,8 @@ fn try_apply(
     let order = Order::new(&graph, plan)?;
     let pool = ProviderPool::default();
     sink.begin(&plan.prior_state)?;
-    let mut walk = Walk::new(&context, &graph, &pool, Phase::Apply, &inputs);
-    walk.coverage = Coverage::new(Selected::new(&graph, &plan.selection), plan.mode == Mode::Normal);
+    let policy = WalkPolicy::APPLY.following_configuration(plan.mode == Mode::Normal);
+    let walk = Walk::new(&context, &graph, &pool, policy, &inputs).selecting(&plan.selection);
     let applier = Applier {
         walk,
         removals: Removals::collect(context.config, &mut Diagnostics::new()),
@@ -109,8 +103,8 @@ struct Applier<'a> {
     removals: Removals<'a>,
     sink: &'a dyn Sink,
     state: Mutex<State>,
-    /// By the position of a change: where its old object went when the new one was made.
-    deposed: Mutex<FxHashMap<usize, DeposedKey>>,
+    /// Where the old object of a change went when the new one was made.
+    deposed: Mutex<FxHashMap<ChangeId, DeposedKey>>,
     dependencies: Mutex<FxHashMap<NodeId, Dependencies>>,
     is_sink_broken: AtomicBool,
 }
@@ -181,7 +175,7 @@ impl Applier<'_> {
         updates
     }
 
-    fn record(&self, updates: Vec<Update>) -> Outcome {
+    fn record(&self, updates: Vec<Update>) -> Reported {
         if updates.is_empty() {
             return Ok(());
         }
@@ -192,7 +186,7 @@ impl Applier<'_> {
     }
 
     /// Announces a call that changes a real object. The built-in provider has none.
-    fn intend(&self, subject: &Subject<'_>, mutation: Mutation, planned: &terrane_value::Value) -> Outcome {
+    fn intend(&self, subject: &Subject<'_>, mutation: Mutation, planned: &terrane_value::Value) -> Reported {
         if subject.connection.address.config.provider.is_builtin() {
             return Ok(());
         }
@@ -200,7 +194,7 @@ impl Applier<'_> {
         self.sunk(self.sink.intent(Intent { addr, deposed, mutation, size }))
     }
 
-    fn sunk(&self, result: Result<(), Diagnostic>) -> Outcome {
+    fn sunk(&self, result: Result<(), Diagnostic>) -> Reported {
         result.map_err(|error| {
             if !self.is_sink_broken.swap(true, Ordering::SeqCst) {
                 self.walk.report.add(error);
@@ -209,7 +203,7 @@ impl Applier<'_> {
         })
     }
 
-    fn commit(&self, batch: &mut Batch<'_>) -> Outcome {
+    fn commit(&self, batch: &mut Batch<'_>) -> Reported {
         let recorded = self.record(std::mem::take(&mut batch.updates));
         for Finished { subject, operation, started, value, failed } in batch.finished.drain(..) {
             subject.end(operation, started, &value, failed);
@@ -217,13 +211,17 @@ impl Applier<'_> {
         recorded
     }
 
-    fn batched<'s>(&'s self, changes: &[usize], work: impl Fn(usize, &mut Batch<'s>) -> Outcome) -> Outcome {
+    fn batched<'s>(
+        &'s self,
+        changes: &[ChangeId],
+        work: impl Fn(ChangeId, &mut Batch<'s>) -> Reported,
+    ) -> Reported {
         let mut batch = Batch::default();
         let done = each(changes, |&change| work(change, &mut batch));
         self.commit(&mut batch).and(done.map(drop))
     }
 
-    fn begin_node(&self, node: NodeId) -> Outcome<usize> {
+    fn begin_node(&self, node: NodeId) -> Reported<usize> {
         match &self.walk.graph.nodes[node].kind {
             NodeKind::Resource(resource) if resource.mode() == ResourceMode::Ephemeral => {
                 self.open_all(node, resource)?;
@@ -244,7 +242,7 @@ impl Applier<'_> {
         Ok(0)
     }
 
-    fn open_all(&self, node: NodeId, resource: &ResourceNode<'_>) -> Outcome {
+    fn open_all(&self, node: NodeId, resource: &ResourceNode<'_>) -> Reported {
         let all = self.walk.expand_resource(node, resource)?;
         let positions =
             all.iter().flat_map(|instances| (0..instances.len()).map(move |position| (instances, position)));
@@ -263,10 +261,10 @@ impl Applier<'_> {
 }
 
 impl Steps for Applier<'_> {
-    fn begin(&self, step: usize) -> Outcome<usize> {
+    fn begin(&self, step: StepId) -> Reported<usize> {
         match &self.order.steps[step] {
-            Step::Node if self.order.is_needed[step] => return self.begin_node(step),
-            Step::Node | Step::Barrier => {}
+            Step::Node(node) if self.order.is_needed[step] => return self.begin_node(*node),
+            Step::Node(_) | Step::Barrier => {}
             Step::Make(node, changes) => {
                 self.batched(changes, |change, batch| self.make(*node, change, batch))?
             }
@@ -276,7 +274,7 @@ impl Steps for Applier<'_> {
         Ok(0)
     }
 
-    fn is_quick(&self, step: usize) -> bool {
+    fn is_quick(&self, step: StepId) -> bool {
         matches!(self.order.steps[step], Step::Barrier)
     }
 

@@ -10,7 +10,8 @@ use super::Applier;
 use crate::Action;
 use crate::graph::NodeId;
 use crate::object::{assert_compatible, is_compatible};
-use crate::plan::stored_output;
+use crate::stored::stored_output;
+use crate::walk::FIRST_FRAME;
 
 impl Applier<'_> {
     /// The value of a root output, if the plan knew all of it.
@@ -33,7 +34,7 @@ impl Applier<'_> {
 
     fn final_output(&self, node: NodeId, block: &Output) -> Option<Value> {
         let planned = &self.plan.outputs.get(&block.name)?.after;
-        let actual = self.walk.value(node, 0)?.unmark_deep().0;
+        let actual = self.walk.value(node, FIRST_FRAME)?.unmark_deep().0;
         if is_compatible(planned, &actual) || self.reads_surprising_result(node) {
             return Some(actual);
         }

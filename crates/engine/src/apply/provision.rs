@@ -1,12 +1,12 @@
 //! Running provisioners.
 
-use terrane_config::{Connection, OnFailure, Provisioner, When};
+use terrane_config::{OnFailure, Provisioner, When};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_lang::Evaluator;
 use terrane_value::Value;
 
 use super::Applier;
-use crate::schedule::Outcome;
+use crate::provisioner_arguments::{connection_value, provisioner_schema};
+use crate::schedule::Reported;
 use crate::walk::{Place, Subject};
 use crate::{Context, Event, ProvisionerRun};
 
@@ -17,7 +17,7 @@ impl Applier<'_> {
         place: Place,
         all: &[Provisioner],
         when: When,
-    ) -> Outcome {
+    ) -> Reported {
         let context = self.walk.context;
         for provisioner in all.iter().filter(|provisioner| provisioner.when == when) {
             let shared = subject.block.and_then(|block| block.connection.as_ref());
@@ -69,30 +69,4 @@ fn run(
     });
     observer.observe(Event::ProvisionerFinished { address, kind, failed: result.is_err() });
     result
-}
-
-pub(crate) fn provisioner_schema<'c>(
-    context: &Context<'c>,
-    provisioner: &Provisioner,
-) -> Result<&'c terrane_value::schema::Block, Diagnostic> {
-    context.provisioners.schema(&provisioner.kind).ok_or_else(|| {
-        let detail = format!("There is no provisioner named {:?}.", provisioner.kind);
-        let hint = terrane_diag::did_you_mean(&provisioner.kind, ["file", "local-exec", "remote-exec"]);
-        Diagnostic::error("Unknown provisioner", detail).at(provisioner.span).maybe_hint(hint)
-    })
-}
-
-/// The resource's `connection` block, with the arguments of the provisioner's own in their place.
-pub(crate) fn connection_value(
-    context: &Context<'_>,
-    evaluator: &Evaluator<'_>,
-    shared: Option<&Connection>,
-    provisioner: &Provisioner,
-) -> Result<Value, Diagnostics> {
-    let schema = context.provisioners.connection_schema();
-    match (shared, &provisioner.connection) {
-        (None, None) => Ok(schema.null_value()),
-        (Some(only), None) | (None, Some(only)) => evaluator.decode(&only.body, schema),
-        (Some(shared), Some(own)) => evaluator.decode(&shared.body.overridden_by(&own.body), schema),
-    }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use index_vec::IndexVec;
+
 use super::{Cause, Graph, NodeId};
 use crate::schedule::Dag;
 
@@ -14,10 +16,10 @@ impl Graph<'_> {
         &self.ancestry.get_or_init(|| self.trace_ancestry())[node]
     }
 
-    fn trace_ancestry(&self) -> Vec<Ancestors> {
+    fn trace_ancestry(&self) -> IndexVec<NodeId, Ancestors> {
         let none: Ancestors = Arc::new([]);
-        let mut all = vec![none; self.nodes.len()];
-        let mut seen_by = vec![usize::MAX; self.nodes.len()];
+        let mut all = self.per_node(none);
+        let mut seen_by = self.per_node(None);
         for node in self.dag.order() {
             let mut sources = self.dag.dependencies(node).to_vec();
             sources.retain(|&source| !all[source].is_empty() || self.resource(source).is_some());
@@ -32,9 +34,7 @@ impl Graph<'_> {
             let others =
                 sources.iter().map(|&source| &all[source]).filter(|list| !Arc::ptr_eq(list, &largest));
             let mut added: Vec<NodeId> = (own.chain(others.flat_map(|list| list.iter())).copied())
-                .filter(|&it| {
-                    std::mem::replace(&mut seen_by[it], node) != node && largest.binary_search(&it).is_err()
-                })
+                .filter(|&it| seen_by[it].replace(node) != Some(node) && largest.binary_search(&it).is_err())
                 .collect();
             all[node] = if added.is_empty() {
                 largest
@@ -74,7 +74,7 @@ impl Graph<'_> {
 
     /// Marks what must be replaced by creating first: the `chosen` resources that ask for it, and all that
     /// they depend on. Otherwise the order of their steps would be a loop.
-    pub fn create_before_destroy(&self, chosen: impl Fn(NodeId) -> bool) -> Vec<bool> {
+    pub fn create_before_destroy(&self, chosen: impl Fn(NodeId) -> bool) -> IndexVec<NodeId, bool> {
         let asking = self.resources().filter(|(node, resource)| {
             resource.block.lifecycle.create_before_destroy == Some(true) && chosen(*node)
         });
@@ -85,12 +85,12 @@ impl Graph<'_> {
     pub fn value_flow(&self, users: &BTreeSet<NodeId>) -> Vec<NodeId> {
         let is_followed = |node: &NodeId| self.resource(*node).is_none() || users.contains(node);
         let mut flow = Dag::with_steps(self.nodes.len());
-        for node in (0..self.nodes.len()).filter(is_followed) {
+        for node in self.nodes.indices().filter(is_followed) {
             let reads = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
             reads.for_each(|edge| flow.wait(node, edge.to));
         }
         let reached = flow.closure(users.iter().copied());
-        (0..flow.len()).filter(|node| reached[*node] && is_followed(node)).collect()
+        self.nodes.indices().filter(|node| reached[*node] && is_followed(node)).collect()
     }
 
     /// What the state records as the `dependencies` of a resource's objects.

@@ -41,8 +41,7 @@ impl<'a> Graph<'a> {
     }
 
     pub(super) fn add(&mut self, module: ModuleId, kind: NodeKind<'a>) -> NodeId {
-        self.nodes.push(Node { module, kind, edges: Vec::new(), faults: Diagnostics::new() });
-        self.nodes.len() - 1
+        self.nodes.push(Node { module, kind, edges: Vec::new(), faults: Diagnostics::new() })
     }
 
     fn add_named(&mut self, module: ModuleId, name: Declared<'a>, kind: NodeKind<'a>) -> NodeId {
@@ -57,7 +56,7 @@ impl<'a> Graph<'a> {
         caller: Option<(ModuleId, &'a ModuleCall)>,
         is_repeat: bool,
     ) -> ModuleId {
-        let module = self.modules.len();
+        let module = self.modules.next_idx();
         let (expand, close) = (self.add(module, NodeKind::Expand), self.add(module, NodeKind::Close));
         let (children, names) = (FxHashMap::default(), FxHashMap::default());
         let outputs = Vec::new();
@@ -119,7 +118,7 @@ impl<'a> Graph<'a> {
                 .get(&block.provider)
                 .is_ok_and(|factory| factory.is_in_process()),
         };
-        self.resources.insert(resource.address.clone(), self.nodes.len());
+        self.resources.insert(resource.address.clone(), self.nodes.next_idx());
         let node = self.add_named(
             module,
             Declared::Resource(&block.address),

@@ -42,10 +42,10 @@ pub fn graph(context: &Context<'_>) -> (Option<DependencyGraph>, Diagnostics) {
         Err(errors) => return (None, errors),
     };
     // The root module's own start and end come first, and say nothing.
-    let skipped = graph.modules[ROOT].close + 1;
+    let skipped = graph.modules[ROOT].close.index() + 1;
     let mut exported = DependencyGraph::default();
     let mut diags = Diagnostics::new();
-    for (id, node) in graph.nodes.iter().enumerate().skip(skipped) {
+    for (id, node) in graph.nodes.iter_enumerated().skip(skipped) {
         let module = graph.modules[node.module].config.path.clone();
         let kind = match node.kind {
             NodeKind::Expand => GraphNodeKind::ModuleStart,
@@ -60,8 +60,8 @@ pub fn graph(context: &Context<'_>) -> (Option<DependencyGraph>, Diagnostics) {
         let is_boundary = matches!(kind, GraphNodeKind::ModuleStart | GraphNodeKind::ModuleEnd);
         let name = if is_boundary { module.to_string() } else { graph.name(id) };
         exported.nodes.push(GraphNode { name, kind, module });
-        let targets = node.edges.iter().filter_map(|edge| edge.to.checked_sub(skipped));
-        exported.edges.extend(targets.map(|to| (id - skipped, to)));
+        let targets = node.edges.iter().filter_map(|edge| edge.to.index().checked_sub(skipped));
+        exported.edges.extend(targets.map(|to| (id.index() - skipped, to)));
         diags.extend(node.faults.iter().cloned());
     }
     exported.edges.sort_unstable();

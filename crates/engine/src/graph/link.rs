@@ -10,8 +10,8 @@ use crate::schedule::Dag;
 
 impl<'a> Graph<'a> {
     pub(super) fn link(&mut self, context: &Context<'a>) {
-        (0..self.nodes.len()).for_each(|node| self.bind_provider(context, node));
-        for node in 0..self.nodes.len() {
+        self.nodes.indices().for_each(|node| self.bind_provider(context, node));
+        for node in self.nodes.indices() {
             let mut links = Links::new(self, context, node);
             links.declaration();
             let Linked { edges, faults, deferred, self_reference } = links.finish();
@@ -22,9 +22,9 @@ impl<'a> Graph<'a> {
                 resource.self_reference = self_reference;
             }
         }
-        (0..self.nodes.len()).for_each(|node| self.enclose(node));
+        self.nodes.indices().for_each(|node| self.enclose(node));
         self.dag = Dag::with_steps(self.nodes.len());
-        for (id, node) in self.nodes.iter().enumerate() {
+        for (id, node) in self.nodes.iter_enumerated() {
             node.edges.iter().for_each(|edge| self.dag.wait(id, edge.to));
         }
     }

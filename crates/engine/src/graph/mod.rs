@@ -14,6 +14,7 @@ mod select;
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use terrane_addr::{
     AbsProviderConfig, ConfigCheckable, ConfigResource, InstanceKey, Provider, Resource as ResourceAddress,
@@ -32,18 +33,31 @@ pub(crate) use references::path_of;
 pub(crate) use select::Selected;
 
 use crate::Context;
-use crate::schedule::Dag;
+use crate::schedule::{Dag, StepId};
 
-pub(crate) type NodeId = usize;
-pub(crate) type ModuleId = usize;
+index_vec::define_index_type! {
+    pub(crate) struct NodeId = u32;
+}
 
-pub(crate) const ROOT: ModuleId = 0;
+index_vec::define_index_type! {
+    /// One call of a module, or the root.
+    pub(crate) struct ModuleId = u32;
+}
+
+pub(crate) const ROOT: ModuleId = ModuleId::from_raw_unchecked(0);
+
+/// The first steps of every walk are the nodes, in their order.
+impl From<NodeId> for StepId {
+    fn from(node: NodeId) -> StepId {
+        StepId::from_raw(node.raw())
+    }
+}
 
 pub(crate) struct Graph<'a> {
     /// Parents before their children.
-    pub modules: Vec<ModuleNode<'a>>,
-    pub nodes: Vec<Node<'a>>,
-    pub dag: Dag,
+    pub modules: IndexVec<ModuleId, ModuleNode<'a>>,
+    pub nodes: IndexVec<NodeId, Node<'a>>,
+    pub dag: Dag<NodeId>,
     resources: FxHashMap<ConfigResource, NodeId>,
     /// By canonical address.
     providers: FxHashMap<AbsProviderConfig, NodeId>,
@@ -51,7 +65,7 @@ pub(crate) struct Graph<'a> {
     spellings: FxHashMap<Provider, Provider>,
     /// By the module and place of an expression: what is reported only if a walk comes to it.
     deferred_faults: FxHashMap<(ModuleId, Span), Diagnostics>,
-    ancestry: OnceLock<Vec<ancestry::Ancestors>>,
+    ancestry: OnceLock<IndexVec<NodeId, ancestry::Ancestors>>,
 }
 
 /// One call of a module, or the root.
@@ -157,9 +171,9 @@ impl<'a> Graph<'a> {
     /// Fails only on a cycle. `state` adds the providers of objects whose configuration is gone.
     pub fn build(context: &Context<'a>, state: &State) -> Result<Graph<'a>, Diagnostics> {
         let mut graph = Graph {
-            modules: Vec::new(),
-            nodes: Vec::new(),
-            dag: Dag::default(),
+            modules: IndexVec::new(),
+            nodes: IndexVec::new(),
+            dag: Dag::with_steps(0),
             resources: FxHashMap::default(),
             providers: FxHashMap::default(),
             spellings: FxHashMap::default(),
@@ -176,6 +190,15 @@ impl<'a> Graph<'a> {
             graph.nodes.into_iter().flat_map(|node| node.faults).chain(cycles).collect();
         errors.remove_repeats();
         Err(errors)
+    }
+
+    pub fn node_at(&self, step: StepId) -> Option<NodeId> {
+        (step.index() < self.nodes.len()).then(|| NodeId::from_raw(step.raw()))
+    }
+
+    /// A table with `value` for each node.
+    pub fn per_node<T: Clone>(&self, value: T) -> IndexVec<NodeId, T> {
+        index_vec::index_vec![value; self.nodes.len()]
     }
 
     pub fn find(&self, module: ModuleId, name: Declared<'_>) -> Option<NodeId> {
@@ -204,7 +227,7 @@ impl<'a> Graph<'a> {
     }
 
     pub fn resources(&self) -> impl Iterator<Item = (NodeId, &ResourceNode<'a>)> {
-        (0..self.nodes.len()).filter_map(|node| Some((node, self.resource(node)?)))
+        self.nodes.indices().filter_map(|node| Some((node, self.resource(node)?)))
     }
 
     pub fn output(&self, node: NodeId) -> Option<&'a Output> {

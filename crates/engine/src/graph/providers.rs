@@ -41,7 +41,7 @@ impl<'a> Graph<'a> {
         if let Some(spelling) = stored.or_else(|| context.providers.spelling(&address.provider)) {
             address.provider = spelling.clone();
         }
-        self.providers.insert(address.canonical(), self.nodes.len());
+        self.providers.insert(address.canonical(), self.nodes.next_idx());
         self.add(module, NodeKind::Provider(Box::new(ProviderNode { address, block })))
     }
 

@@ -1,24 +1,23 @@
 //! `-target` and `-exclude`.
 
+use index_vec::IndexVec;
 use terrane_addr::{AbsResource, AbsResourceInstance, ConfigResource, InstanceKey, ModuleInstance, Target};
 
 use super::{Graph, NodeId, NodeKind};
 use crate::Selection;
 
 /// The part of the graph that a run covers.
-#[derive(Clone)]
 pub(crate) struct Selected<'a> {
-    selection: &'a Selection,
-    nodes: Vec<bool>,
+    pub selection: &'a Selection,
+    nodes: IndexVec<NodeId, bool>,
     /// The resources that an address names. Only some of their instances may be meant.
-    named: Vec<bool>,
+    named: IndexVec<NodeId, bool>,
 }
 
 impl<'a> Selected<'a> {
     pub fn new(graph: &Graph<'_>, selection: &'a Selection) -> Self {
-        let count = graph.nodes.len();
         let (Selection::Only(targets) | Selection::Except(targets)) = selection else {
-            return Selected { selection, nodes: vec![true; count], named: vec![false; count] };
+            return Selected { selection, nodes: graph.per_node(true), named: graph.per_node(false) };
         };
         let address = |node: NodeId| match &graph.nodes[node].kind {
             NodeKind::Resource(resource) => Some(&resource.address),
@@ -27,28 +26,36 @@ impl<'a> Selected<'a> {
         };
         let is_named =
             |node| address(node).is_some_and(|it| targets.iter().any(|target| target.may_contain(it)));
-        let named: Vec<bool> = (0..count).map(is_named).collect();
+        let named: IndexVec<NodeId, bool> = graph.nodes.indices().map(is_named).collect();
         let chosen: Vec<NodeId> = if let Selection::Only(_) = selection {
-            (0..count).filter(|&node| named[node]).collect()
+            graph.nodes.indices().filter(|&node| named[node]).collect()
         } else {
             let dependents = graph.dag.reversed();
-            let direct =
-                (0..count).filter(|&node| named[node]).flat_map(|node| dependents.dependencies(node));
+            let direct = graph
+                .nodes
+                .indices()
+                .filter(|&node| named[node])
+                .flat_map(|node| dependents.dependencies(node));
             let dropped = dependents.closure(direct.copied());
             let is_kept =
                 |it: &ConfigResource| !targets.iter().any(|target| contains_every_instance(target, it));
-            (0..count).filter(|&node| !dropped[node] && address(node).is_some_and(is_kept)).collect()
+            graph
+                .nodes
+                .indices()
+                .filter(|&node| !dropped[node] && address(node).is_some_and(is_kept))
+                .collect()
         };
         let covered = graph.dag.closure(chosen.iter().copied());
         // Outputs and validations come along when all the resources that they read do.
         let is_validated = |&node: &NodeId| matches!(graph.nodes[node].kind, NodeKind::Variable(it) if !it.validations.is_empty());
-        let outputs =
-            graph.root_outputs().map(|(node, _)| node).chain((0..count).filter(is_validated)).filter(
-                |&node| {
-                    let sources = graph.resource_ancestors(node);
-                    !sources.is_empty() && sources.iter().all(|&source| covered[source])
-                },
-            );
+        let outputs = graph
+            .root_outputs()
+            .map(|(node, _)| node)
+            .chain(graph.nodes.indices().filter(is_validated))
+            .filter(|&node| {
+                let sources = graph.resource_ancestors(node);
+                !sources.is_empty() && sources.iter().all(|&source| covered[source])
+            });
         Selected { selection, nodes: graph.dag.closure(chosen.iter().copied().chain(outputs)), named }
     }
 

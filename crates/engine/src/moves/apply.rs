@@ -15,11 +15,11 @@ use super::statement::Movable;
 use super::tree::{Mover, Tree};
 
 /// The original address of each instance that moved, by its new address.
-pub type Origins = IndexMap<AbsResourceInstance, AbsResourceInstance, FxBuildHasher>;
+pub type PreviousAddresses = IndexMap<AbsResourceInstance, AbsResourceInstance, FxBuildHasher>;
 
 #[derive(Clone, Debug, Default)]
 pub struct MoveResults {
-    pub moved: Origins,
+    pub moved: PreviousAddresses,
     /// What could not move, and the occupied address that it was meant for.
     pub blocked: BTreeMap<Movable, Movable>,
     /// Where written moves left objects, in the order in which they were applied.
@@ -90,7 +90,7 @@ impl MoveResults {
 
 /// All leave before any arrives, since one may be headed for the address that another vacates. An instance
 /// keeps its own provider, which the planner needs for a move across types.
-fn relocate(state: &mut State, moved: &Origins) {
+fn relocate(state: &mut State, moved: &PreviousAddresses) {
     let departures = moved.iter().filter_map(|(to, from)| {
         let unknown_fields = state.resources.get(&from.abs_resource())?.unknown_fields.clone();
         Some((to, state.remove_instance(from)?, unknown_fields))

@@ -15,7 +15,7 @@ mod validate;
 use terrane_config::Config;
 use terrane_state::State;
 
-pub use apply::{MoveResults, Origins};
+pub use apply::{MoveResults, PreviousAddresses};
 pub use removals::Removals;
 pub use statement::Movable;
 pub use validate::Declared;

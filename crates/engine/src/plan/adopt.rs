@@ -5,11 +5,11 @@ use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_state::State;
 
 use super::imports::undeclared_target;
-use super::planner::{Planner, Purpose};
+use super::planning::Planning;
+use super::policy::Policy;
 use super::{Moved, Setting};
 use crate::moves::{Declared, Movable};
-use crate::walk::Phase;
-use crate::{Context, ImportGuard, ImportRequest, Mode, PlanOptions, Selection};
+use crate::{Context, ImportGuard, ImportRequest, PlanOptions, Selection};
 
 /// Gives `state` with the object adopted, unless that fails or the guard refuses it.
 pub fn import(context: &Context<'_>, state: &State, request: &ImportRequest) -> (Option<State>, Diagnostics) {
@@ -100,19 +100,20 @@ impl Setting<'_> {
         diagnostics: &mut Diagnostics,
     ) -> Option<State> {
         let address = &request.address;
-        let walk = |mode, selection| {
+        let walk = |policy, selection| {
             let inputs = request.inputs.clone();
-            let options =
-                PlanOptions { mode, selection, skip_refresh: true, inputs, ..PlanOptions::default() };
-            let planner = Planner::new(self, moved, &options, Purpose::Import(request), Phase::Explore);
+            let options = PlanOptions { selection, inputs, ..PlanOptions::default() };
+            let planning = Planning::run(self, moved, &options, policy);
             let mut found = Diagnostics::new();
-            let state = planner.complete(None, &mut found).prior_state;
-            (planner.walk.contains(&Movable::Instance(address.clone())), state, found)
+            let state = planning.finish(self, &options, None, &mut found).prior_state;
+            (planning.walk.contains(&Movable::Instance(address.clone())), state, found)
         };
-        let (is_declared, mut adopted, mut found) = walk(Mode::RefreshOnly, Selection::All);
+        let (is_declared, mut adopted, mut found) = walk(Policy::import(request), Selection::All);
         if !is_declared {
-            (_, adopted, found) =
-                walk(Mode::Normal, Selection::Only(vec![Target::Instance(address.clone())]));
+            (_, adopted, found) = walk(
+                Policy::planned_import(request),
+                Selection::Only(vec![Target::Instance(address.clone())]),
+            );
             adopted.outputs = moved.state.outputs.clone();
         }
         diagnostics.extend(found);
@@ -135,12 +136,11 @@ impl Setting<'_> {
             ..PlanOptions::default()
         };
         let (_, moved) = self.apply_moves(adopted, &mut Diagnostics::new());
-        let planner = Planner::new(self, &moved, &options, Purpose::Guard(&request.address), Phase::Explore);
-        let plan = planner.complete(None, diagnostics);
-        let is_refused = planner.has_refused.into_inner();
+        let planning = Planning::run(self, &moved, &options, Policy::guard(&request.address));
+        let plan = planning.finish(self, &options, None, diagnostics);
         if let Some(change) = plan.change(&request.address) {
             diagnostics.extend(self.guard_command(change, &moved, &options));
-        } else if !is_refused {
+        } else if !planning.draft.has_refused() {
             let detail = format!(
                 "{} could not be planned, so it is not known whether it would survive.",
                 request.address

@@ -3,7 +3,7 @@
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance, ModulePath, ResourceMode};
 
 use crate::moves::{Declared, Movable};
-use crate::walk::Walk;
+use crate::walk::{FrameId, Walk};
 
 impl Declared for Walk<'_> {
     fn module_instances(&self, path: &ModulePath) -> Vec<ModuleInstance> {
@@ -17,7 +17,7 @@ impl Declared for Walk<'_> {
             let (module, frame) = find(module)?;
             Some((self.graph.find(module, crate::graph::Declared::Resource(resource))?, frame))
         };
-        let has_key = |node, frame: usize, key: &InstanceKey| {
+        let has_key = |node, frame: FrameId, key: &InstanceKey| {
             self.instances(node).get(frame).is_some_and(|it| it.expansion.position(key).is_some())
         };
         match address {

@@ -5,37 +5,57 @@ use terrane_config::{Import, parse_resource};
 use terrane_diag::{Diagnostic, Source};
 use terrane_value::{Path, Value};
 
-use super::imports::undeclared_target;
-use super::planner::Planner;
+use super::guard::Guard;
+use super::imports::{Importer, undeclared_target};
+use super::planning::Planning;
 use crate::decide::Question;
 use crate::graph::Binding;
-use crate::schedule::Outcome;
+use crate::moves::Removals;
+use crate::schedule::Reported;
 use crate::stored::Live;
 use crate::walk::{Place, Subject};
-use crate::{Action, GeneratedResource, ResourceChange};
+use crate::{Action, ConfigGenerator, GeneratedResource, ResourceChange};
 
-impl<'a> Planner<'a> {
-    /// Imports into a block that is generated from the object.
-    pub(super) fn plan_adoption(&self, import: &'a Import, binding: Option<Binding<'_>>) -> Outcome {
-        let Some(generate) = self.options.generator.filter(|_| self.honours_import_blocks()) else {
+pub(super) struct Generator<'p, 'a> {
+    planning: &'p Planning<'a>,
+    guard: Guard<'p, 'a>,
+    removals: &'a Removals<'a>,
+    /// Present with `-generate-config-out`.
+    write: Option<&'a ConfigGenerator>,
+}
+
+impl<'p, 'a> Generator<'p, 'a> {
+    pub fn new(
+        planning: &'p Planning<'a>,
+        guard: Guard<'p, 'a>,
+        removals: &'a Removals<'a>,
+        write: Option<&'a ConfigGenerator>,
+    ) -> Self {
+        Generator { planning, guard, removals, write }
+    }
+
+    pub fn plan(&self, import: &'a Import, binding: Option<Binding<'_>>) -> Reported {
+        let importer = Importer::new(self.planning);
+        let Some(generate) = self.write.filter(|_| importer.honours_blocks()) else {
             return Ok(());
         };
-        let connection = self.walk.bound_connection(binding, &Place::root())?;
+        let connection = self.planning.walk.bound_connection(binding, &Place::root())?;
         let address = import.resource.resource.absolute(&ModuleInstance::root()).instance(InstanceKey::None);
-        let subject = self.walk.subject(address, None, connection)?;
-        if self.moved.state.instance(&subject.address).is_some() {
+        let subject = self.planning.walk.subject(address, None, connection)?;
+        if self.planning.moved.state.instance(&subject.address).is_some() {
             let hint = "It is in the state already. Add its resource block, or remove the import block.";
             return Err(subject.fail(undeclared_target(&subject.address).at(import.to_span).hint(hint)));
         }
         if let Some(refusal) = self.declared_gone(import, &subject.address) {
             return Err(subject.fail(refusal));
         }
-        let orders = self.walk.report.ok(self.expand_import(import, subject.schema.identity.as_ref()))?;
+        let orders =
+            self.planning.walk.report.ok(importer.expand(import, subject.schema.identity.as_ref()))?;
         let Some((_, order)) = orders.first() else { return Ok(()) };
-        let (key, remote) = self.fetch(&subject, order)?;
+        let (key, remote) = order.fetch(&subject)?;
         let live = Live { object: subject.encode(&remote)?.into(), remote };
-        self.keep(&subject, None, live.object.clone());
-        let text = self.walk.report.ok(generate(&GeneratedResource {
+        self.planning.keep(&subject, None, live.object.clone());
+        let text = self.planning.walk.report.ok(generate(&GeneratedResource {
             address: &subject.address,
             provider: import.provider_ref.as_ref().map(|written| &written.config),
             schema: &subject.schema.block,
@@ -49,16 +69,16 @@ impl<'a> Planner<'a> {
             ResourceChange::new(subject.address.clone(), provider, Action::NoOp, value.clone(), value)
         });
         (change.importing, change.generated_config) = (Some(key), Some(text));
-        let outcome = planned.and_then(|(_, config)| self.guard(None, &subject, &change, &config));
-        self.ledger.change(None, change);
+        let outcome = planned.and_then(|(_, config)| self.guard.judge(None, &subject, &change, &config));
+        self.planning.draft.change(None, change);
         outcome
     }
 
     /// A block that a `moved` or `removed` block says is gone could never be planned.
     fn declared_gone(&self, import: &Import, address: &AbsResourceInstance) -> Option<Diagnostic> {
-        let moves = &self.walk.context.config.module.moved;
+        let moves = &self.planning.walk.context.config.module.moved;
         let moved = moves.iter().find(|it| it.from.key().is_none() && it.from.relative.contains(address));
-        let removed = || self.setting.removals.lookup(&import.resource).map(|it| ("removed", it.block.span));
+        let removed = || self.removals.lookup(&import.resource).map(|it| ("removed", it.block.span));
         let (kind, span) = moved.map(|it| ("moved", it.span)).or_else(removed)?;
         let detail = format!("A {kind} block says that {address} is no longer declared.");
         let error = Diagnostic::error("Cannot generate configuration", detail).at(import.to_span);
@@ -71,21 +91,22 @@ impl<'a> Planner<'a> {
         subject: &Subject<'_>,
         live: &Live,
         text: &str,
-    ) -> Outcome<(ResourceChange, Value)> {
+    ) -> Reported<(ResourceChange, Value)> {
         let name = format!("the block generated for {}", subject.address);
         let block = self
+            .planning
             .walk
             .report
-            .ok(parse_resource(&Source::register(name, text), &self.walk.context.config.module))?;
+            .ok(parse_resource(&Source::register(name, text), &self.planning.walk.context.config.module))?;
         let subject = Subject { block: Some(&block), ..subject.clone() };
-        let config = self.walk.at(Place::root(), |evaluator| subject.configuration(evaluator))?;
+        let config = self.planning.walk.at(Place::root(), |evaluator| subject.configuration(evaluator))?;
         let question = Question {
             config: &config,
             prior: Some(&live.remote),
             forced: None,
             create_before_destroy: false,
         };
-        Ok((self.describe(&subject, Some(live), subject.decide(&question)?), config))
+        Ok((self.planning.describe(&subject, Some(live), subject.decide(&question)?), config))
     }
 }
 

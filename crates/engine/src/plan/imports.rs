@@ -8,12 +8,13 @@ use terrane_lang::Evaluator;
 use terrane_provider::{ImportTarget, RemoteObject};
 use terrane_value::schema::IdentitySchema;
 
-use super::planner::{Planner, Purpose};
-use crate::graph::ResourceNode;
+use super::planning::Planning;
+use super::policy::Imports;
+use crate::graph::{NodeId, ResourceNode};
 use crate::import_arguments::{Unusable, import_key, repeats, target};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 use crate::walk::{Instances, Place, Subject, each};
-use crate::{Importing, Mode, Operation};
+use crate::{Importing, Operation};
 
 /// One object to adopt.
 pub(super) struct ImportOrder<'a> {
@@ -28,18 +29,24 @@ pub(super) fn undeclared_target(address: &dyn std::fmt::Display) -> Diagnostic {
     Diagnostic::error("Configuration for import target does not exist", detail)
 }
 
-impl<'a> Planner<'a> {
-    pub(super) fn honours_import_blocks(&self) -> bool {
-        self.options.mode == Mode::Normal
-            && matches!(self.purpose, Purpose::Plan | Purpose::Survey | Purpose::Guard(_))
+pub(super) type ImportOrders<'a> = FxHashMap<AbsResourceInstance, ImportOrder<'a>>;
+
+pub(super) struct Importer<'p, 'a> {
+    planning: &'p Planning<'a>,
+}
+
+impl<'p, 'a> Importer<'p, 'a> {
+    pub fn new(planning: &'p Planning<'a>) -> Self {
+        Importer { planning }
     }
 
-    pub(super) fn import_orders(
-        &self,
-        resource: &ResourceNode<'a>,
-    ) -> Outcome<FxHashMap<AbsResourceInstance, ImportOrder<'a>>> {
+    pub fn honours_blocks(&self) -> bool {
+        matches!(self.planning.policy.imports, Imports::Blocks)
+    }
+
+    pub fn orders(&self, resource: &ResourceNode<'a>) -> Reported<ImportOrders<'a>> {
         let mut orders = FxHashMap::default();
-        if let Purpose::Import(request) = self.purpose
+        if let Imports::Command(request) = self.planning.policy.imports
             && request.address.config() == resource.address
         {
             orders.insert(
@@ -47,16 +54,20 @@ impl<'a> Planner<'a> {
                 ImportOrder { key: Ok(Importing::Id(request.id.clone())), block: None },
             );
         }
-        let blocks = resource.imports.iter().filter(|it| self.honours_import_blocks() && !self.is_spent(it));
+        let blocks = resource.imports.iter().filter(|it| self.honours_blocks() && !self.is_spent(it));
         each(blocks, |&import| {
             for (address, order) in
-                self.walk.report.ok(self.expand_import(import, resource.schema.identity.as_ref()))?
+                self.planning.walk.report.ok(self.expand(import, resource.schema.identity.as_ref()))?
             {
                 if let Some(rival) = orders.insert(address.clone(), order).and_then(|rival| rival.block) {
                     let detail = format!("{address} is the target of more than one import.");
                     let error =
                         Diagnostic::error("Duplicate import configuration", detail).at(import.to_span);
-                    return Err(self.walk.report.fail(error.label(rival.to_span, "also imported here")));
+                    return Err(self
+                        .planning
+                        .walk
+                        .report
+                        .fail(error.label(rival.to_span, "also imported here")));
                 }
             }
             Ok(())
@@ -66,23 +77,24 @@ impl<'a> Planner<'a> {
 
     /// Whether the block's targets cannot be told yet, but every instance that it could name is stored.
     fn is_spent(&self, import: &Import) -> bool {
-        let Some(node) = self.walk.graph.find_resource(&import.resource) else { return false };
+        let Some(node) = self.planning.walk.graph.find_resource(&import.resource) else { return false };
         let is_stored = |all: &Instances| {
             all.expansion.is_known
-                && (0..all.len()).all(|it| self.inventory.current(node, &all.address_at(it)).is_some())
+                && (0..all.len())
+                    .all(|it| self.planning.inventory.current(node, &all.address_at(it)).is_some())
         };
         matches!(
-            self.walk.at(Place::root(), |evaluator| repeats(evaluator, import)),
+            self.planning.walk.at(Place::root(), |evaluator| repeats(evaluator, import)),
             Err(Unusable::Unknown(_))
-        ) && self.walk.instances(node).iter().all(is_stored)
+        ) && self.planning.walk.instances(node).iter().all(is_stored)
     }
 
-    pub(super) fn expand_import(
+    pub fn expand(
         &self,
         import: &'a Import,
         identity: Option<&IdentitySchema>,
     ) -> Result<Vec<(AbsResourceInstance, ImportOrder<'a>)>, Diagnostics> {
-        let repeats = self.walk.at(Place::root(), |evaluator| repeats(evaluator, import))?;
+        let repeats = self.planning.walk.at(Place::root(), |evaluator| repeats(evaluator, import))?;
         let memo = terrane_lang::Memo::default();
         let order = |evaluator: &Evaluator<'_>| {
             let key = import_key(evaluator, &import.key, identity).map_err(Diagnostics::from);
@@ -90,22 +102,35 @@ impl<'a> Planner<'a> {
         };
         repeats
             .into_iter()
-            .map(|repeat| self.walk.among(Place::root().repeating(repeat), &memo, order))
+            .map(|repeat| self.planning.walk.among(Place::root().repeating(repeat), &memo, order))
             .collect()
     }
 
+    /// The faults of the orders for a block whose target instance turned out not to be declared.
+    pub fn undeclared(&self, node: NodeId, orders: &ImportOrders<'_>) -> Diagnostics {
+        let lost =
+            orders.iter().filter(|(address, _)| match self.planning.walk.find_frame(&address.module) {
+                Ok(Some((_, frame))) => {
+                    let expansion = &self.planning.walk.instances(node)[frame].expansion;
+                    expansion.is_known && expansion.position(&address.key).is_none()
+                }
+                Ok(None) => true,
+                Err(Failed) => false,
+            });
+        let place = |order: &ImportOrder<'_>| order.block.map(|block| block.to_span).unwrap_or_default();
+        lost.map(|(address, order)| undeclared_target(address).at(place(order))).collect()
+    }
+}
+
+impl ImportOrder<'_> {
     /// Imports and reads an object. Neither changes it.
-    pub(super) fn fetch(
-        &self,
-        subject: &Subject<'_>,
-        order: &ImportOrder<'_>,
-    ) -> Outcome<(Importing, RemoteObject)> {
-        let key = self.walk.report.ok(order.key.clone())?;
+    pub fn fetch(&self, subject: &Subject<'_>) -> Reported<(Importing, RemoteObject)> {
+        let key = subject.report.ok(self.key.clone())?;
         let target = match &key {
             Importing::Id(id) => ImportTarget::Id(id),
             Importing::Identity(identity) => ImportTarget::Identity(identity),
         };
-        let place = order.block.map(|block| block.span).unwrap_or_default();
+        let place = self.block.map(|block| block.span).unwrap_or_default();
         let missing = || {
             let detail = format!("The provider found no object to import as {}.", subject.address);
             let error = Diagnostic::error("Cannot import non-existent remote object", detail).at(place);
@@ -133,26 +158,6 @@ impl<'a> Planner<'a> {
         let stub = subject.observed_import(&key, import)?;
         Ok((key, subject.refresh(&stub)?.ok_or_else(missing)?))
     }
-
-    /// Reports the imports whose target instance turned out not to be declared.
-    pub(super) fn check_import_targets(&self) -> Outcome {
-        let orders =
-            self.walk.graph.resources().filter_map(|(node, _)| Some((node, &self.work(node)?.imports)));
-        let lost = orders.flat_map(|(node, orders)| {
-            orders.iter().filter(move |(address, _)| match self.walk.find_frame(&address.module) {
-                Ok(Some((_, frame))) => {
-                    let expansion = &self.walk.instances(node)[frame].expansion;
-                    expansion.is_known && expansion.position(&address.key).is_none()
-                }
-                Ok(None) => true,
-                Err(Failed) => false,
-            })
-        });
-        let errors = lost.map(|(address, order)| {
-            undeclared_target(address).at(order.block.map(|block| block.to_span).unwrap_or_default())
-        });
-        self.walk.report.add_all(errors.collect())
-    }
 }
 
 impl Subject<'_> {
@@ -160,8 +165,8 @@ impl Subject<'_> {
     fn observed_import(
         &self,
         key: &Importing,
-        import: impl FnOnce() -> Outcome<RemoteObject>,
-    ) -> Outcome<RemoteObject> {
+        import: impl FnOnce() -> Reported<RemoteObject>,
+    ) -> Reported<RemoteObject> {
         let value = |stub: &RemoteObject| stub.value.clone();
         if !self.schema.block.has_sensitive() {
             return self.observed(Operation::Import, &key.shown(&self.null()), import, value);

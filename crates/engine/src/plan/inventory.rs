@@ -7,7 +7,7 @@ use terrane_addr::{AbsResourceInstance, ConfigResource, DeposedKey, ProviderInst
 use terrane_state::{Object, State};
 
 use crate::graph::{Graph, NodeId};
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 use crate::stored::Live;
 
 pub(super) struct Inventory {
@@ -19,17 +19,17 @@ pub(super) struct Group {
     pub address: ConfigResource,
     pub node: Option<NodeId>,
     /// In the order of the state: by module instance, key and deposed key.
-    pub objects: Vec<Stored>,
+    pub objects: Vec<StoredObject>,
 }
 
-pub(super) struct Stored {
+pub(super) struct StoredObject {
     pub address: AbsResourceInstance,
     pub deposed: Option<DeposedKey>,
     pub provider: ProviderInstance,
     pub object: Arc<Object>,
     pub is_selected: bool,
     /// Upgraded and refreshed, at most once. `None` if the object is gone.
-    pub loaded: OnceLock<Outcome<Option<Live>>>,
+    pub loaded: OnceLock<Reported<Option<Live>>>,
 }
 
 impl Inventory {
@@ -49,7 +49,7 @@ impl Inventory {
             let objects = &mut groups[position].objects;
             objects.reserve_exact(if objects.is_empty() { stored.instances.len() } else { 0 });
             for (key, instance) in &stored.instances {
-                objects.extend(instance.objects().map(|(deposed, object)| Stored {
+                objects.extend(instance.objects().map(|(deposed, object)| StoredObject {
                     address: resource.instance(key.clone()),
                     deposed,
                     provider: instance.provider.clone(),
@@ -78,7 +78,7 @@ impl Inventory {
     }
 
     /// The current object of a declared instance.
-    pub fn current(&self, node: NodeId, address: &AbsResourceInstance) -> Option<&Stored> {
+    pub fn current(&self, node: NodeId, address: &AbsResourceInstance) -> Option<&StoredObject> {
         let group = self.group_of(node)?;
         Some(&group.objects[group.position(address)?])
     }

@@ -1,19 +1,29 @@
 //! Planning: a function of configuration, state and providers. Nothing here can write state.
+//!
+//! Every kind of plan is the same walk under another [`Policy`]. The `Planner` divides the walk into tasks for its
+//! parts, which plan managed instances, reads, leftovers and generated blocks. They share a [`Planning`]: the
+//! values found so far, the stored objects, and the draft of the plan.
 
 mod adopt;
+mod agenda;
 mod assemble;
 mod data;
 mod declared;
+mod draft;
 mod generate;
 mod guard;
 mod imports;
 mod inventory;
-mod ledger;
 mod leftovers;
 mod managed;
+mod outputs;
 mod planner;
+mod planning;
+mod policy;
+mod prior_state;
 mod probe;
-mod reading;
+mod refresh;
+mod relevance;
 mod survey;
 mod triggers;
 mod verify;
@@ -23,22 +33,22 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 
 pub use adopt::import;
-pub(crate) use assemble::stored_output;
 pub use survey::{Survey, Surveyed, Surveyor, Verdict};
 pub use verify::verify;
 
 use crate::graph::{Graph, NodeKind};
 use crate::moves::{MoveResults, Moves, Removals};
-use crate::validate::validate_graph;
-use crate::walk::{Phase, ProviderPool, unset_variable};
+use crate::static_checks::check_graph;
+use crate::walk::{ProviderPool, unset_variable};
 use crate::{Context, Inputs, Mode, Plan, PlanOptions, Selection};
-use planner::{Planner, Purpose};
+use planning::Planning;
+use policy::Policy;
 
 /// Validates, refreshes in memory, and plans. After some errors there is a partial plan, marked as such.
 pub fn plan(context: &Context<'_>, state: &State, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
     let mut diagnostics = option_faults(options);
     let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
-        .and_then(|setting| setting.plan(state, options, Purpose::Plan, &mut diagnostics));
+        .and_then(|setting| setting.plan(state, options, Policy::plan(options), &mut diagnostics));
     diagnostics.remove_repeats();
     (plan, diagnostics)
 }
@@ -51,9 +61,8 @@ pub fn refresh(
     options: &PlanOptions<'_>,
 ) -> (Option<Plan>, Diagnostics) {
     let mut diagnostics = Diagnostics::new();
-    let options = PlanOptions { mode: Mode::Normal, ..options.clone() };
     let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
-        .and_then(|setting| setting.plan(state, &options, Purpose::Refresh, &mut diagnostics));
+        .and_then(|setting| setting.plan(state, options, Policy::refresh(options), &mut diagnostics));
     diagnostics.remove_repeats();
     let without_changes =
         |plan| Plan { mode: Mode::RefreshOnly, changes: Vec::new(), outputs: Default::default(), ..plan };
@@ -88,7 +97,7 @@ impl<'a> Setting<'a> {
         let variables = context.config.module.variables.values();
         let unset = variables.filter(|it| it.default.is_none() && !inputs.contains_key(&it.name));
         diagnostics.extend(unset.map(unset_variable));
-        diagnostics.extend(validate_graph(context, &graph));
+        diagnostics.extend(check_graph(context, &graph));
         let removals = Removals::collect(context.config, diagnostics);
         let mut context = context.clone();
         context.functions.plan_timestamp = Some((context.functions.clock)());
@@ -111,43 +120,56 @@ impl<'a> Setting<'a> {
         &self,
         state: &State,
         options: &PlanOptions<'_>,
-        purpose: Purpose<'_>,
+        policy: Policy<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Plan> {
-        let (moves, mut moved) = self.apply_moves(state, diagnostics);
+        let (moves, moved) = self.apply_moves(state, diagnostics);
         diagnostics.extend(selection_notes(&options.selection, &moved.results));
-        if matches!(purpose, Purpose::Plan) && options.mode != Mode::RefreshOnly {
+        if policy.is_shown && !policy.blocks.keeps_values() {
             diagnostics.extend(self.missing_blocks(options));
         }
         if diagnostics.has_errors() {
             return None;
         }
-        if options.mode == Mode::Destroy && !options.skip_refresh && !moved.state.is_empty() {
-            let options = PlanOptions { mode: Mode::Normal, ..options.clone() };
-            let refreshed = Planner::new(self, &moved, &options, Purpose::Refresh, Phase::Plan)
-                .complete(Some(&moves), diagnostics);
-            if refreshed.errored {
-                return None;
-            }
-            let mut state = refreshed.prior_state;
-            // The outputs were worked out for changes that are not made, and only a whole destroy removes them.
-            if !matches!(options.selection, Selection::All) {
-                state.outputs = moved.state.outputs;
-            }
-            moved = Moved { state, results: MoveResults::default() };
+        if policy.blocks.are_recalled() {
+            let moved = self.refreshed_for_destroy(&moves, moved, options, diagnostics)?;
+            return Some(Planning::run(self, &moved, options, policy).finish(
+                self,
+                options,
+                None,
+                diagnostics,
+            ));
         }
-        Some(match options.mode {
-            Mode::Destroy => {
-                Planner::new(self, &moved, options, purpose, Phase::Explore).complete(None, diagnostics)
-            }
-            Mode::Normal | Mode::RefreshOnly => {
-                let mut plan = Planner::new(self, &moved, options, purpose, Phase::Plan)
-                    .complete(Some(&moves), diagnostics);
-                diagnostics.extend(self.guard_plan(&plan, options));
-                plan.errored = diagnostics.has_errors();
-                plan
-            }
-        })
+        let mut plan =
+            Planning::run(self, &moved, options, policy).finish(self, options, Some(&moves), diagnostics);
+        diagnostics.extend(self.guard_plan(&plan, options));
+        plan.errored = diagnostics.has_errors();
+        Some(plan)
+    }
+
+    /// Only an ordinary plan can configure the providers as an apply would, so one reads the objects.
+    fn refreshed_for_destroy(
+        &self,
+        moves: &Moves,
+        moved: Moved,
+        options: &PlanOptions<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Moved> {
+        if options.skip_refresh || moved.state.is_empty() {
+            return Some(moved);
+        }
+        let Plan { prior_state: mut state, errored, .. } = Planning::run(
+            self,
+            &moved,
+            options,
+            Policy::refresh(options),
+        )
+        .finish(self, options, Some(moves), diagnostics);
+        // The outputs were worked out for changes that are not made, and only a whole destroy removes them.
+        if !matches!(options.selection, Selection::All) {
+            state.outputs = moved.state.outputs;
+        }
+        (!errored).then(|| Moved { state, results: MoveResults::default() })
     }
 
     /// The `import` blocks whose target has no block, and can get none.

@@ -1,390 +1,248 @@
-//! The steps of a planning walk: one for each node of the graph, then one for each resource in the state.
+//! Dividing each step of a planning walk into tasks, and handing those to the part that plans them.
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{AbsResourceInstance, Checkable, ResourceMode};
+use index_vec::IndexVec;
+use terrane_addr::{Checkable, ResourceMode};
 use terrane_diag::Diagnostic;
 use terrane_state::Dependencies;
 
-use super::imports::ImportOrder;
-use super::inventory::{Group, Inventory, Stored};
-use super::ledger::Ledger;
-use super::{Moved, Setting};
-use crate::dependencies::destroyed_by;
-use crate::graph::{NodeId, NodeKind, ResourceNode, Selected};
-use crate::schedule::{Dag, Failed, Outcome, Steps};
-use crate::walk::{Coverage, Instances, Phase, Walk, each};
-use crate::{ImportRequest, Mode, Plan, PlanOptions};
+use super::agenda::Agenda;
+use super::data::ReadPlanner;
+use super::generate::Generator;
+use super::guard::Guard;
+use super::imports::{ImportOrders, Importer};
+use super::inventory::{Group, StoredObject};
+use super::leftovers::LeftoverPlanner;
+use super::managed::ManagedPlanner;
+use super::planning::Planning;
+use super::policy::{Blocks, Imports};
+use crate::PlanOptions;
+use crate::graph::{NodeId, NodeKind, ResourceNode};
+use crate::moves::Removals;
+use crate::schedule::{Failed, Reported, StepId, Steps};
+use crate::walk::{FrameId, Instances, each};
 
 /// Instances of the built-in provider take microseconds, so they go to a thread in batches.
 const IN_PROCESS_BATCH: usize = 256;
 
-#[derive(Clone, Copy)]
-pub(super) enum Purpose<'a> {
-    Plan,
-    /// Brings the state up to date. The changes are thrown away.
-    Refresh,
-    /// The `import` command's own walk.
-    Import(&'a ImportRequest),
-    /// Plans the object that the `import` command has just adopted.
-    Guard(&'a AbsResourceInstance),
-    /// Keeps each instance's configuration, for the search for moves.
-    Survey,
-    /// Reads the objects and data sources of a saved plan again.
-    Verify(&'a Plan),
-}
-
-impl Purpose<'_> {
-    /// Whether `prevent_destroy` and the import guard apply to an instance.
-    pub fn judges(self, address: &AbsResourceInstance) -> bool {
-        match self {
-            Purpose::Plan => true,
-            Purpose::Guard(adopted) => adopted == address,
-            Purpose::Refresh | Purpose::Import(_) | Purpose::Survey | Purpose::Verify(_) => false,
-        }
-    }
-}
-
-pub(super) struct Planner<'a> {
-    pub setting: &'a Setting<'a>,
-    pub walk: Walk<'a>,
-    pub options: &'a PlanOptions<'a>,
-    pub purpose: Purpose<'a>,
-    pub moved: &'a Moved,
-    pub selected: Selected<'a>,
-    pub inventory: Inventory,
-    pub ledger: Ledger,
-    pub replace: FxHashSet<&'a AbsResourceInstance>,
-    pub create_before_destroy: Vec<bool>,
-    /// Whether the import guard has refused an object.
-    pub has_refused: AtomicBool,
-    /// The stored instances that those outside the selection depend on.
-    pub relied_on: OnceLock<FxHashSet<AbsResourceInstance>>,
-    dag: Dag,
-    needed: Vec<bool>,
-    work: Vec<OnceLock<Work<'a>>>,
+pub(super) struct Planner<'p, 'a> {
+    planning: &'p Planning<'a>,
+    agenda: Agenda<'p>,
+    managed: ManagedPlanner<'p, 'a>,
+    leftovers: LeftoverPlanner<'p, 'a>,
+    generator: Generator<'p, 'a>,
+    work: IndexVec<NodeId, OnceLock<Work<'a>>>,
 }
 
 /// What the instances of one resource block share.
 #[derive(Default)]
 pub(super) struct Work<'a> {
     pub dependencies: Dependencies,
-    pub imports: FxHashMap<AbsResourceInstance, ImportOrder<'a>>,
-    /// For each module instance, whether a change that is not applied yet comes before a read.
-    pub is_blocked: Vec<bool>,
+    pub imports: ImportOrders<'a>,
+    /// Whether a change that is not applied yet comes before a read.
+    pub is_blocked: IndexVec<FrameId, bool>,
     tasks: Vec<Task>,
 }
 
 #[derive(Clone, Copy)]
 enum Task {
     Declared {
-        frame: usize,
+        frame: FrameId,
         position: usize,
     },
-    /// A stored object that no declared instance accounts for.
+    /// A stored object that no declared instance accounts for, by its position in its group.
     Leftover(usize),
 }
 
-/// One declared instance.
 #[derive(Clone, Copy)]
-pub(super) struct Slot<'s> {
+pub(super) struct DeclaredInstance<'s> {
     pub node: NodeId,
     pub resource: &'s ResourceNode<'s>,
     pub work: &'s Work<'s>,
     pub instances: &'s Instances,
-    pub frame: usize,
+    pub frame: FrameId,
     pub position: usize,
 }
 
-impl<'a> Planner<'a> {
-    pub fn new(
-        setting: &'a Setting<'a>,
-        moved: &'a Moved,
-        options: &'a PlanOptions<'a>,
-        purpose: Purpose<'a>,
-        phase: Phase,
-    ) -> Self {
-        let graph = &setting.graph;
-        let selected = Selected::new(graph, &options.selection);
-        let mut inventory = Inventory::new(graph, &moved.state);
-        match options.mode {
-            Mode::Destroy => {
-                let is_destroyed = destroyed_by(&options.selection, &moved.state, &moved.results.moved);
-                inventory.select(|_, address| is_destroyed(address))
-            }
-            Mode::Normal | Mode::RefreshOnly => {
-                inventory.select(|node, address| selected.has_instance(node, address))
-            }
+impl<'p, 'a> Planner<'p, 'a> {
+    pub fn new(planning: &'p Planning<'a>, removals: &'a Removals<'a>, options: &'a PlanOptions<'a>) -> Self {
+        let guard = Guard::new(planning, options.import_guard);
+        Planner {
+            planning,
+            agenda: Agenda::new(planning),
+            managed: ManagedPlanner::new(planning, guard, &options.replace),
+            leftovers: LeftoverPlanner::new(planning, removals),
+            generator: Generator::new(planning, guard, removals, options.generator),
+            work: planning.walk.graph.nodes.iter().map(|_| OnceLock::new()).collect(),
         }
-        let mut walk = Walk::new(&setting.context, graph, &setting.pool, phase, &options.inputs);
-        walk.checks.only_warns = options.mode == Mode::RefreshOnly || matches!(purpose, Purpose::Refresh);
-        let follows_configuration = options.mode == Mode::Normal && !matches!(purpose, Purpose::Refresh);
-        walk.coverage = Coverage::new(selected.clone(), follows_configuration);
-        let mut planner = Planner {
-            setting,
-            walk,
-            options,
-            purpose,
-            moved,
-            inventory,
-            ledger: Ledger::default(),
-            replace: options.replace.iter().collect(),
-            create_before_destroy: graph.create_before_destroy(|node| selected.has_node(node)),
-            selected,
-            has_refused: AtomicBool::new(false),
-            relied_on: OnceLock::new(),
-            dag: graph.dag.clone(),
-            needed: Vec::new(),
-            work: std::iter::repeat_with(OnceLock::new).take(graph.nodes.len()).collect(),
-        };
-        planner.arrange();
-        planner
-    }
-
-    /// Stored objects wait only for their provider and for data sources, so they are read while upstream
-    /// resources are planned.
-    fn arrange(&mut self) {
-        let graph = self.walk.graph;
-        let is_chosen = |node: &NodeId| self.selected.has_node(*node) && graph.provider(*node).is_none();
-        let mut wanted: Vec<usize> = (0..graph.nodes.len()).filter(is_chosen).collect();
-        if self.options.mode == Mode::Destroy {
-            wanted.clear();
-        }
-        for group in &self.inventory.groups {
-            let step = self.dag.add_step();
-            if !group.objects.iter().any(|stored| stored.is_selected) {
-                continue;
-            }
-            if self.stands_alone(group) {
-                wanted.push(step);
-                let selected = group.objects.iter().filter(|stored| stored.is_selected);
-                let providers = selected.filter_map(|stored| self.leftover_provider(group, stored));
-                providers
-                    .collect::<FxHashSet<_>>()
-                    .into_iter()
-                    .for_each(|provider| self.dag.wait(step, provider));
-            } else if let (Some(node), Some(provider)) = (group.node, self.early_provider(group)) {
-                self.dag.wait(step, provider);
-                self.dag.wait(node, step);
-            } else {
-                continue;
-            }
-            self.preparations(group).into_iter().for_each(|source| self.dag.wait(step, source));
-        }
-        self.needed = self.dag.closure(wanted);
-    }
-
-    /// The data sources that come before the read of a group's objects. One may log in or open a tunnel, without
-    /// which an object would be taken for gone. The built-in one only reads another state.
-    fn preparations(&self, group: &Group) -> Vec<NodeId> {
-        let graph = self.walk.graph;
-        let mut upstream = match group.node {
-            _ if self.options.skip_refresh || self.options.mode == Mode::Destroy => Vec::new(),
-            Some(node) => graph.resource_ancestors(node).to_vec(),
-            None => {
-                let mut lists: Vec<_> =
-                    group.objects.iter().map(|stored| &stored.object.dependencies).collect();
-                lists.dedup();
-                lists.iter().flat_map(|list| list.iter()).filter_map(|it| graph.find_resource(it)).collect()
-            }
-        };
-        upstream.retain(|&node| {
-            let prepares =
-                |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && !it.block.provider.is_builtin();
-            self.selected.has_node(node) && graph.resource(node).is_some_and(prepares)
-        });
-        upstream
-    }
-
-    /// Whether the group's own step plans its objects, rather than the step of a resource block.
-    fn stands_alone(&self, group: &Group) -> bool {
-        group.node.is_none() || self.options.mode == Mode::Destroy
-    }
-
-    /// The provider that can read a group's objects before their block is reached.
-    fn early_provider(&self, group: &Group) -> Option<NodeId> {
-        let (graph, node) = (self.walk.graph, group.node?);
-        let resource =
-            graph.resource(node).filter(|it| it.mode() == ResourceMode::Managed && !it.is_in_process)?;
-        // An ephemeral resource upstream may be the tunnel that the read goes through.
-        let is_ephemeral =
-            |&it: &NodeId| graph.resource(it).is_some_and(|it| it.mode() == ResourceMode::Ephemeral);
-        let binding = resource.binding.filter(|binding| binding.key.is_none())?;
-        let provider_waits = graph.resource_ancestors(binding.node);
-        let mut upstream =
-            graph.resource_ancestors(node).iter().filter(|it| provider_waits.binary_search(it).is_err());
-        (!upstream.any(is_ephemeral)).then_some(binding.node)
     }
 
     pub fn run(&self) {
-        self.walk.run(&self.dag, self);
+        let Planning { walk, draft, .. } = self.planning;
+        walk.run(&self.agenda.dag, self);
+        for (node, work) in self.work.iter_enumerated().filter_map(|(node, it)| Some((node, it.get()?))) {
+            draft.lost_imports(Importer::new(self.planning).undeclared(node, &work.imports));
+        }
     }
 
-    pub fn work(&self, node: NodeId) -> Option<&Work<'a>> {
-        self.work[node].get()
-    }
-
-    fn begin_resource(&self, node: NodeId, resource: &ResourceNode<'a>) -> Outcome<usize> {
-        let is_destroying = self.options.mode == Mode::Destroy;
-        if is_destroying && resource.mode() != ResourceMode::Ephemeral {
-            return self.walk.recall_resource(node, resource, &self.moved.state).map(|()| 0);
+    fn begin_resource(&self, node: NodeId, resource: &ResourceNode<'a>) -> Reported<usize> {
+        let Planning { walk, policy, moved, .. } = self.planning;
+        if policy.blocks.are_recalled() && resource.mode() != ResourceMode::Ephemeral {
+            return walk.recall_resource(node, resource, &moved.state).map(|()| 0);
         }
-        if let Purpose::Import(request) = self.purpose
-            && self.options.mode == Mode::RefreshOnly
-            && resource.mode() == ResourceMode::Managed
-            && resource.block.repetition.expr().is_some()
-            && self.inventory.group_of(node).is_none()
-            && request.address.config() != resource.address
-        {
-            // It stays unknown as a whole: it may be the next to be imported.
-            self.walk.coverage.note_gap(node);
-            return Ok(0);
+        if policy.blocks.keeps_values() && resource.mode() == ResourceMode::Managed {
+            walk.note_gap(node);
+            if self.awaits_import(node, resource) {
+                return Ok(0);
+            }
         }
-        let all = self.walk.expand_resource(node, resource)?;
+        let all = walk.expand_resource(node, resource)?;
         if let Some(span) = resource.self_reference
             && all.iter().any(|instances| instances.len() > 0)
         {
             let detail = format!("The configuration of {} may not refer to itself.", resource.address);
-            return Err(self.walk.report.fail(Diagnostic::error("Self-referential block", detail).at(span)));
+            return Err(walk.report.fail(Diagnostic::error("Self-referential block", detail).at(span)));
         }
-        if self.options.mode == Mode::RefreshOnly && resource.mode() == ResourceMode::Managed {
-            self.walk.coverage.note_gap(node);
-        }
-        let mut work = Work { tasks: self.tasks(node, resource, all), ..Work::default() };
+        let mut work = Work { tasks: self.tasks(node, resource), ..Work::default() };
         match resource.mode() {
             ResourceMode::Managed => {
-                work.dependencies = self.walk.graph.dependencies(node);
-                work.imports = self.import_orders(resource)?;
+                work.dependencies = walk.graph.dependencies(node);
+                work.imports = Importer::new(self.planning).orders(resource)?;
             }
-            ResourceMode::Data | ResourceMode::Ephemeral => work.is_blocked = self.blocked_frames(node, all),
+            ResourceMode::Data | ResourceMode::Ephemeral => {
+                work.is_blocked = ReadPlanner::new(self.planning).blocked_frames(node);
+            }
         }
         let addresses = all.iter().flat_map(|it| (0..it.len()).map(|position| it.address_at(position)));
-        self.walk.expect_checks(node, addresses.map(Checkable::Resource));
-        let parts = self.work[node].get_or_init(|| work).tasks.len().div_ceil(batch(Some(resource)));
-        if parts == 1 { self.part(node, 0).map(|()| 0) } else { Ok(parts) }
+        walk.expect_checks(node, addresses.map(Checkable::Resource));
+        let parts = self.work[node].get_or_init(|| work).tasks.len().div_ceil(block_batch(resource));
+        if parts == 1 { self.part(node.into(), 0).map(|()| 0) } else { Ok(parts) }
     }
 
-    fn tasks(&self, node: NodeId, resource: &ResourceNode<'_>, all: &[Instances]) -> Vec<Task> {
-        let group = self.inventory.group_of(node);
+    /// Whether a repeated block stays unknown as a whole, because none of it is imported yet.
+    fn awaits_import(&self, node: NodeId, resource: &ResourceNode<'_>) -> bool {
+        let Planning { policy, inventory, .. } = self.planning;
+        let is_requested =
+            matches!(policy.imports, Imports::Command(it) if it.address.config() == resource.address);
+        matches!(policy.blocks, Blocks::AwaitImport)
+            && resource.block.repetition.expr().is_some()
+            && inventory.group_of(node).is_none()
+            && !is_requested
+    }
+
+    /// Also gives each instance that gets no task its stored value.
+    fn tasks(&self, node: NodeId, resource: &ResourceNode<'_>) -> Vec<Task> {
+        let Planning { walk, policy, inventory, .. } = self.planning;
+        let group = inventory.group_of(node);
         let objects = group.map_or(&[][..], |group| &group.objects);
         let mut is_claimed = vec![false; objects.len()];
         let mut tasks = Vec::new();
-        let decode = |stored: &Stored| crate::decode_object(&stored.object, &resource.schema.block).ok();
-        for (frame, instances) in all.iter().enumerate() {
+        let decode =
+            |stored: &StoredObject| crate::decode_object(&stored.object, &resource.schema.block).ok();
+        for (frame, instances) in walk.instances(node).iter_enumerated() {
             for position in 0..instances.len() {
                 let address = instances.address_at(position);
                 let stored = group.and_then(|group| group.position(&address));
                 stored.into_iter().for_each(|stored| is_claimed[stored] = true);
-                if self.selected.has_instance(Some(node), &address) {
+                if walk.coverage.selected.has_instance(Some(node), &address) {
                     tasks.push(Task::Declared { frame, position });
                     continue;
                 }
-                self.walk.coverage.note_gap(node);
+                walk.note_gap(node);
                 if let Some(value) = stored.and_then(|it| decode(&objects[it])) {
                     instances.set(position, value);
                 }
             }
         }
-        let stays = |stored: &Stored| {
-            !stored.is_selected
-                || (self.options.mode == Mode::RefreshOnly && resource.mode() == ResourceMode::Managed)
-        };
-        for (stored, _) in
-            objects.iter().zip(&is_claimed).filter(|(it, is_claimed)| !**is_claimed && stays(it))
-        {
-            self.show_surplus(node, stored, decode(stored));
+        let all_stay = policy.blocks.keeps_values() && resource.mode() == ResourceMode::Managed;
+        for (position, stored) in objects.iter().enumerate().filter(|(position, _)| !is_claimed[*position]) {
+            if all_stay || !stored.is_selected {
+                self.planning.show_surplus(node, stored, decode(stored));
+            }
+            tasks.extend(stored.is_selected.then_some(Task::Leftover(position)));
         }
-        let leftovers =
-            (0..objects.len()).filter(|&stored| !is_claimed[stored] && objects[stored].is_selected);
-        tasks.extend(leftovers.map(Task::Leftover));
         tasks
     }
 
-    fn perform(&self, node: NodeId, resource: &ResourceNode<'_>, work: &Work<'_>, task: Task) -> Outcome {
+    fn perform(&self, node: NodeId, resource: &ResourceNode<'_>, work: &Work<'_>, task: Task) -> Reported {
         match task {
             Task::Declared { frame, position } => {
-                let instances = &self.walk.instances(node)[frame];
-                let slot = Slot { node, resource, work, instances, frame, position };
+                let instances = &self.planning.walk.instances(node)[frame];
+                let declared = DeclaredInstance { node, resource, work, instances, frame, position };
                 match resource.mode() {
-                    ResourceMode::Managed => self.plan_managed(slot),
-                    ResourceMode::Data | ResourceMode::Ephemeral => self.plan_reading(slot),
+                    ResourceMode::Managed => self.managed.plan(declared),
+                    ResourceMode::Data | ResourceMode::Ephemeral => {
+                        ReadPlanner::new(self.planning).plan(declared)
+                    }
                 }
             }
             Task::Leftover(stored) => {
-                let group = self.inventory.group_of(node).ok_or(Failed)?;
-                self.plan_leftover(group, &group.objects[stored])
+                let group = self.planning.inventory.group_of(node).ok_or(Failed)?;
+                self.leftovers.plan(group, &group.objects[stored])
             }
         }
     }
-
-    fn group_at(&self, step: usize) -> Option<&Group> {
-        self.inventory.groups.get(step.checked_sub(self.work.len())?)
-    }
-
-    fn group_batch(&self, group: &Group) -> usize {
-        let is_builtin =
-            group.objects.iter().take(1).all(|stored| stored.provider.config.provider.is_builtin());
-        if is_builtin { IN_PROCESS_BATCH } else { 1 }
-    }
 }
 
-fn batch(resource: Option<&ResourceNode<'_>>) -> usize {
-    match resource {
-        Some(resource) if resource.is_in_process && resource.mode() == ResourceMode::Managed => {
-            IN_PROCESS_BATCH
-        }
-        _ => 1,
-    }
+fn block_batch(resource: &ResourceNode<'_>) -> usize {
+    if resource.is_in_process && resource.mode() == ResourceMode::Managed { IN_PROCESS_BATCH } else { 1 }
+}
+
+fn group_batch(group: &Group) -> usize {
+    let is_builtin = group.objects.iter().take(1).all(|stored| stored.provider.config.provider.is_builtin());
+    if is_builtin { IN_PROCESS_BATCH } else { 1 }
 }
 
 fn share(part: usize, batch: usize, total: usize) -> Range<usize> {
     part * batch..total.min((part + 1) * batch)
 }
 
-impl Steps for Planner<'_> {
-    fn begin(&self, step: usize) -> Outcome<usize> {
-        if !self.needed[step] {
+impl Steps for Planner<'_, '_> {
+    fn begin(&self, step: StepId) -> Reported<usize> {
+        if !self.agenda.is_needed(step) {
             return Ok(0);
         }
-        if let Some(group) = self.group_at(step) {
-            let parts = group.objects.len().div_ceil(self.group_batch(group));
-            let is_small = parts == 1 && self.group_batch(group) > 1;
+        if let Some(group) = self.agenda.group_at(step) {
+            let parts = group.objects.len().div_ceil(group_batch(group));
+            let is_small = parts == 1 && group_batch(group) > 1;
             return if is_small { self.part(step, 0).map(|()| 0) } else { Ok(parts) };
         }
-        match &self.walk.graph.nodes[step].kind {
-            NodeKind::Resource(resource) => self.begin_resource(step, resource),
-            NodeKind::Adoption(import, binding) => self.plan_adoption(import, *binding).map(|()| 0),
-            NodeKind::Check(_) if !matches!(self.purpose, Purpose::Plan) => Ok(0),
-            _ => self.walk.visit(step).map(|()| 0),
+        let walk = &self.planning.walk;
+        let node = walk.graph.node_at(step).ok_or(Failed)?;
+        match &walk.graph.nodes[node].kind {
+            NodeKind::Resource(resource) => self.begin_resource(node, resource),
+            NodeKind::Adoption(import, binding) => self.generator.plan(import, *binding).map(|()| 0),
+            NodeKind::Check(_) if !self.planning.policy.is_shown => Ok(0),
+            _ => walk.visit(node).map(|()| 0),
         }
     }
 
-    fn is_quick(&self, step: usize) -> bool {
-        self.group_at(step).is_some()
+    fn is_quick(&self, step: StepId) -> bool {
+        self.agenda.group_at(step).is_some()
     }
 
-    fn is_background(&self, step: usize) -> bool {
-        self.group_at(step).is_some()
+    fn is_background(&self, step: StepId) -> bool {
+        self.agenda.group_at(step).is_some()
     }
 
-    fn part(&self, step: usize, part: usize) -> Outcome {
-        if let Some(group) = self.group_at(step) {
-            let objects = &group.objects[share(part, self.group_batch(group), group.objects.len())];
+    fn part(&self, step: StepId, part: usize) -> Reported {
+        if let Some(group) = self.agenda.group_at(step) {
+            let objects = &group.objects[share(part, group_batch(group), group.objects.len())];
             let done = each(objects.iter().filter(|stored| stored.is_selected), |stored| {
-                if self.stands_alone(group) {
-                    self.plan_leftover(group, stored)
+                if self.planning.stands_alone(group) {
+                    self.leftovers.plan(group, stored)
                 } else {
-                    self.read_early(group, stored)
+                    self.planning.read_early(group, stored)
                 }
             });
             return done.map(drop);
         }
-        let (resource, work) =
-            (self.walk.graph.resource(step).ok_or(Failed)?, self.work(step).ok_or(Failed)?);
-        let tasks = &work.tasks[share(part, batch(Some(resource)), work.tasks.len())];
-        each(tasks, |&task| self.perform(step, resource, work, task)).map(drop)
+        let graph = self.planning.walk.graph;
+        let node = graph.node_at(step).ok_or(Failed)?;
+        let (resource, work) = graph.resource(node).zip(self.work[node].get()).ok_or(Failed)?;
+        let tasks = &work.tasks[share(part, block_batch(resource), work.tasks.len())];
+        each(tasks, |&task| self.perform(node, resource, work, task)).map(drop)
     }
 }

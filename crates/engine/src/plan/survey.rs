@@ -11,12 +11,13 @@ use terrane_state::State;
 use terrane_value::schema::Schema;
 use terrane_value::{Path, Str, Value};
 
-use super::planner::{Planner, Purpose};
+use super::planning::Planning;
+use super::policy::Policy;
 use super::{Moved, Setting};
 use crate::decide::Question;
 use crate::graph::resource_schema;
-use crate::moves::{Declared, Movable};
-use crate::walk::{Phase, Report, Subject};
+use crate::moves::{Declared, Movable, Removals};
+use crate::walk::{FIRST_FRAME, Report, Subject};
 use crate::{Action, Context, Inputs, PlanOptions, Reason, ResourceChange, Silent, Summary};
 
 pub struct Surveyor<'a> {
@@ -39,7 +40,7 @@ pub struct Survey {
     pub is_complete: bool,
     pub diagnostics: Diagnostics,
     /// Where each object that a written or implied move took along is stored, by its new address.
-    pub moved: crate::moves::Origins,
+    pub moved: crate::moves::PreviousAddresses,
     /// The `moved` blocks that contradict the configuration or each other.
     pub move_faults: Diagnostics,
 }
@@ -75,9 +76,9 @@ impl<'a> Surveyor<'a> {
     pub fn first_survey(&self, state: &State, refresh: bool) -> Survey {
         let mut diagnostics = Diagnostics::new();
         let (moves, moved) = self.setting.apply_moves(state, &mut diagnostics);
-        let mut survey = self.walk(&moved, refresh, |planner| {
+        let mut survey = self.walk(&moved, refresh, |planning| {
             let mut faults = Diagnostics::new();
-            moves.validate(&planner.walk, &mut faults);
+            moves.validate(&planning.walk, &mut faults);
             faults
         });
         survey.diagnostics.extend(diagnostics);
@@ -89,15 +90,13 @@ impl<'a> Surveyor<'a> {
         self.walk(&Moved { state, ..Moved::default() }, false, |_| Diagnostics::new())
     }
 
-    fn walk(&self, moved: &Moved, refresh: bool, check: impl FnOnce(&Planner<'_>) -> Diagnostics) -> Survey {
-        let options =
-            PlanOptions { skip_refresh: !refresh, inputs: self.inputs.clone(), ..PlanOptions::default() };
-        let planner = Planner::new(&self.setting, moved, &options, Purpose::Survey, Phase::Explore);
-        planner.run();
-        let diagnostics = planner.walk.finish();
-        let is_complete = !diagnostics.has_errors() && planner.walk.is_fully_expanded();
-        let move_faults = check(&planner);
-        let mut entries = planner.ledger.take();
+    fn walk(&self, moved: &Moved, refresh: bool, check: impl FnOnce(&Planning<'_>) -> Diagnostics) -> Survey {
+        let options = PlanOptions { inputs: self.inputs.clone(), ..PlanOptions::default() };
+        let planning = Planning::run(&self.setting, moved, &options, Policy::survey(refresh));
+        let diagnostics = planning.walk.finish();
+        let is_complete = !diagnostics.has_errors() && planning.walk.is_fully_expanded();
+        let move_faults = check(&planning);
+        let mut entries = planning.draft.take();
         let mut state = moved.state.clone();
         entries.updates.iter().for_each(|update| state.apply(update));
         let summary = Summary::of(&entries.changes);
@@ -105,20 +104,27 @@ impl<'a> Surveyor<'a> {
         entries.changes.sort_by(|a, b| a.address.cmp(&b.address));
         let instances = entries.changes.into_iter().map(|change| Surveyed {
             config: entries.configurations.remove(&change.address),
-            is_spoken_for: planner.is_spoken_for(&change),
-            is_undecided: change.action == Action::Delete && planner.is_undecided(&change.address),
+            is_spoken_for: planning.is_spoken_for(&self.setting.removals, &change),
+            is_undecided: change.action == Action::Delete && planning.is_undecided(&change.address),
             is_implied_move: change.moved_from.is_some() && !moved.results.is_written(&change.address),
             change,
         });
         let instances = instances.collect();
-        let frames =
-            (1..self.setting.graph.modules.len()).filter_map(|module| planner.walk.frames(module).ok());
+        let frames = self
+            .setting
+            .graph
+            .modules
+            .indices()
+            .skip(1)
+            .filter_map(|module| planning.walk.frames(module).ok());
         let mut modules: Vec<_> =
             frames.flat_map(|frames| &frames.all).map(|frame| frame.address.clone()).collect();
         modules.sort();
         let moved = moved.results.moved.clone();
         let outputs = (self.setting.graph.root_outputs())
-            .filter_map(|(node, it)| Some((it.name.clone(), planner.walk.value(node, 0)?.unmark_deep().0)))
+            .filter_map(|(node, it)| {
+                Some((it.name.clone(), planning.walk.value(node, FIRST_FRAME)?.unmark_deep().0))
+            })
             .collect();
         Survey { state, instances, modules, outputs, summary, is_complete, diagnostics, moved, move_faults }
     }
@@ -182,13 +188,13 @@ impl<'a> Surveyor<'a> {
     }
 }
 
-impl Planner<'_> {
-    fn is_spoken_for(&self, change: &ResourceChange) -> bool {
+impl Planning<'_> {
+    fn is_spoken_for(&self, removals: &Removals<'_>, change: &ResourceChange) -> bool {
         let address = &change.address;
         change.importing.is_some()
             || matches!(change.reason, Some(Reason::ReplaceBecauseTainted | Reason::ReplaceByTriggers))
             || self.moved.state.object(address, None).is_some_and(|object| object.is_tainted())
-            || self.setting.removals.lookup(&address.config()).is_some()
+            || removals.lookup(&address.config()).is_some()
             // The block's author put it there on purpose. An implied move says nothing of the kind.
             || (change.moved_from.is_some()
                 && self.moved.results.is_written(address)

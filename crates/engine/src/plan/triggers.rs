@@ -6,25 +6,35 @@ use terrane_lang::Evaluator;
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Path, PathStep, Type, Value, convert};
 
-use super::planner::{Planner, Slot};
-use crate::graph::NodeId;
-use crate::schedule::Outcome;
-use crate::walk::Shape;
+use super::planner::DeclaredInstance;
+use super::planning::Planning;
+use crate::graph::{ModuleId, NodeId};
+use crate::schedule::Reported;
+use crate::walk::{FrameId, Shape};
 
-impl Planner<'_> {
-    pub(super) fn is_triggered(&self, slot: Slot<'_>) -> Outcome<bool> {
-        for expr in &slot.resource.block.lifecycle.replace_triggered_by {
-            let place = slot.instances.place_at(slot.position);
+pub(super) struct Triggers<'p, 'a> {
+    planning: &'p Planning<'a>,
+}
+
+impl<'p, 'a> Triggers<'p, 'a> {
+    pub fn new(planning: &'p Planning<'a>) -> Self {
+        Triggers { planning }
+    }
+
+    pub fn fire_for(&self, declared: DeclaredInstance<'_>) -> Reported<bool> {
+        for expr in &declared.resource.block.lifecycle.replace_triggered_by {
+            let place = declared.instances.place_at(declared.position);
             let module = place.module;
-            let found = self.walk.at(place, |evaluator| {
+            let found = self.planning.walk.at(place, |evaluator| {
                 evaluator.scope().admit(expr)?;
                 self.watched(evaluator, module, &expr.as_native())
             });
-            let (node, path) = self.walk.report.ok(found)?;
+            let (node, path) = self.planning.walk.report.ok(found)?;
             if self
+                .planning
                 .walk
                 .report
-                .ok(self.has_changed(node, slot.frame, &path).map_err(|error| error.at(expr.span)))?
+                .ok(self.has_changed(node, declared.frame, &path).map_err(|error| error.at(expr.span)))?
             {
                 return Ok(true);
             }
@@ -36,7 +46,7 @@ impl Planner<'_> {
     fn watched(
         &self,
         evaluator: &Evaluator<'_>,
-        module: usize,
+        module: ModuleId,
         expr: &Expr,
     ) -> Result<(NodeId, Path), Diagnostics> {
         let extended = |inner: &Expr, steps: Vec<PathStep>| {
@@ -47,7 +57,7 @@ impl Planner<'_> {
         match &expr.kind {
             ExprKind::Traversal(traversal) => {
                 let reference = Reference::from_traversal(traversal)?;
-                match (&reference.subject, self.walk.graph.referent(module, &reference)?) {
+                match (&reference.subject, self.planning.walk.graph.referent(module, &reference)?) {
                     (Referenceable::Resource { key, .. }, Some(node)) => Ok((
                         node,
                         steps_of(&traversal.steps[reference.consumed - usize::from(!key.is_none())..]).into(),
@@ -64,12 +74,14 @@ impl Planner<'_> {
         }
     }
 
-    fn has_changed(&self, node: NodeId, frame: usize, path: &Path) -> Result<bool, Diagnostic> {
-        let Some(instances) = self.walk.instances(node).get(frame).filter(|it| it.expansion.is_known) else {
+    fn has_changed(&self, node: NodeId, frame: FrameId, path: &Path) -> Result<bool, Diagnostic> {
+        let Some(instances) =
+            self.planning.walk.instances(node).get(frame).filter(|it| it.expansion.is_known)
+        else {
             return Ok(false);
         };
         let (key, attribute) = match (instances.expansion.shape, path.split_first()) {
-            (_, None) => return Ok(self.ledger.is_revised(node, &instances.address.module)),
+            (_, None) => return Ok(self.planning.draft.is_revised(node, &instances.address.module)),
             (Shape::Count, Some((PathStep::Index(key), rest))) => {
                 (convert(key, &Type::Number).ok().and_then(|it| it.as_i64()).map(InstanceKey::Int), rest)
             }
@@ -78,13 +90,14 @@ impl Planner<'_> {
             }
             _ => (Some(InstanceKey::None), path.steps()),
         };
-        let is_stored =
-            |key: &InstanceKey| self.moved.state.instance(&instances.address.instance(key.clone())).is_some();
+        let is_stored = |key: &InstanceKey| {
+            self.planning.moved.state.instance(&instances.address.instance(key.clone())).is_some()
+        };
         let Some(key) = key.filter(|key| instances.expansion.position(key).is_some() || is_stored(key))
         else {
             return Err(invalid(&format!("{} has no such instance.", instances.address)));
         };
-        let Some((before, after)) = self.ledger.revision(&instances.address.instance(key)) else {
+        let Some((before, after)) = self.planning.draft.revision(&instances.address.instance(key)) else {
             return Ok(false);
         };
         let attribute: Path = attribute.to_vec().into();

@@ -10,28 +10,29 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::{Object, State};
 use terrane_value::Path;
 
-use super::planner::{Planner, Purpose};
+use super::planning::Planning;
+use super::policy::Policy;
 use super::{Moved, Setting};
 use crate::differences::{attribute_name, differences, listed, overlap};
 use crate::graph::{Cause, Graph, NodeId, NodeKind, ResourceNode};
-use crate::walk::Phase;
 use crate::{Action, Context, Inputs, Mode, Plan, PlanOptions, ResourceChange, Selection, decode_object};
 
 /// Reads all that the plan has read again, and gives an error for each thing that has changed.
 pub fn verify(context: &Context<'_>, plan: &Plan, ephemeral: &Inputs) -> Diagnostics {
     let mut diagnostics = Diagnostics::new();
-    let (mode, selection, phase) = match plan.mode {
-        // A destroy covers what depends on its targets, so more than the same targets do here.
-        Mode::Destroy => (Mode::Normal, Selection::All, Phase::Explore),
-        mode => (mode, plan.selection.clone(), Phase::Plan),
-    };
-    let options = PlanOptions { mode, inputs: plan.inputs(ephemeral), selection, ..PlanOptions::default() };
+    // A destroy covers what depends on its targets, so more than the same targets do here.
+    let selection = if plan.mode == Mode::Destroy { Selection::All } else { plan.selection.clone() };
+    let options = PlanOptions { inputs: plan.inputs(ephemeral), selection, ..PlanOptions::default() };
     if let Some(mut setting) = Setting::prepare(context, &plan.prior_state, &options.inputs, &mut diagnostics)
     {
         setting.context.functions.plan_timestamp = Some(plan.timestamp);
         let moved = Moved { state: plan.prior_state.clone(), ..Moved::default() };
-        let now = Planner::new(&setting, &moved, &options, Purpose::Verify(plan), phase)
-            .complete(None, &mut diagnostics);
+        let now = Planning::run(&setting, &moved, &options, Policy::verify(plan)).finish(
+            &setting,
+            &options,
+            None,
+            &mut diagnostics,
+        );
         let is_covered = |drift: &&ResourceChange| {
             plan.mode != Mode::Destroy
                 || plan.changes.binary_search_by(|it| it.address.cmp(&drift.address)).is_ok()
@@ -101,7 +102,7 @@ fn used_data<'g>(graph: &'g Graph<'_>, plan: &Plan) -> BTreeMap<NodeId, Vec<&'g 
     let mut users: BTreeSet<NodeId> =
         reads.filter_map(|it| graph.find_resource(&it.address.config())).collect();
     users.extend(graph.root_outputs().map(|(node, _)| node));
-    users.extend((0..graph.nodes.len()).filter(|&node| match &graph.nodes[node].kind {
+    users.extend(graph.nodes.indices().filter(|&node| match &graph.nodes[node].kind {
         NodeKind::Resource(resource) => resource.mode() == ResourceMode::Managed,
         kind => matches!(kind, NodeKind::Expand),
     }));

@@ -2,46 +2,58 @@
 
 use std::collections::VecDeque;
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Dag {
+use index_vec::{Idx, IndexVec, index_vec};
+
+use super::StepId;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dag<I: Idx> {
     /// For each step, those that it waits for.
-    dependencies: Vec<Vec<usize>>,
+    dependencies: IndexVec<I, Vec<I>>,
 }
 
-impl Dag {
+impl<I: Idx> Dag<I> {
     pub fn with_steps(count: usize) -> Self {
-        Dag { dependencies: vec![Vec::new(); count] }
+        Dag { dependencies: index_vec![Vec::new(); count] }
     }
 
     pub fn len(&self) -> usize {
         self.dependencies.len()
     }
 
-    pub fn add_step(&mut self) -> usize {
-        self.dependencies.push(Vec::new());
-        self.len() - 1
+    pub fn add_step(&mut self) -> I {
+        self.dependencies.push(Vec::new())
     }
 
-    pub fn wait(&mut self, step: usize, dependency: usize) {
+    pub fn wait(&mut self, step: I, dependency: I) {
         self.dependencies[step].push(dependency);
     }
 
-    pub fn dependencies(&self, step: usize) -> &[usize] {
+    pub fn dependencies(&self, step: I) -> &[I] {
         &self.dependencies[step]
     }
 
-    pub fn reversed(&self) -> Dag {
+    /// The same order, to which a walk can add steps of its own.
+    pub fn as_steps(&self) -> Dag<StepId>
+    where
+        I: Into<StepId>,
+    {
+        let convert = |dependencies: &Vec<I>| dependencies.iter().map(|&it| it.into()).collect();
+        Dag { dependencies: self.dependencies.iter().map(convert).collect() }
+    }
+
+    pub fn reversed(&self) -> Self {
         let mut reversed = Dag::with_steps(self.len());
-        for (step, dependencies) in self.dependencies.iter().enumerate() {
+        for (step, dependencies) in self.dependencies.iter_enumerated() {
             dependencies.iter().for_each(|&dependency| reversed.wait(dependency, step));
         }
         reversed
     }
 
     /// Marks `starts` and all that they wait for, directly or not.
-    pub fn closure(&self, starts: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        let mut reached = vec![false; self.len()];
-        let mut pending: Vec<usize> = starts.into_iter().collect();
+    pub fn closure(&self, starts: impl IntoIterator<Item = I>) -> IndexVec<I, bool> {
+        let mut reached = index_vec![false; self.len()];
+        let mut pending: Vec<I> = starts.into_iter().collect();
         while let Some(step) = pending.pop() {
             if !std::mem::replace(&mut reached[step], true) {
                 pending.extend(&self.dependencies[step]);
@@ -51,10 +63,10 @@ impl Dag {
     }
 
     /// Dependencies first. Steps on or behind a cycle are left out.
-    pub fn order(&self) -> Vec<usize> {
+    pub fn order(&self) -> Vec<I> {
         let dependents = self.reversed();
-        let mut waiting: Vec<usize> = self.dependencies.iter().map(Vec::len).collect();
-        let mut order: Vec<usize> = (0..self.len()).filter(|&step| waiting[step] == 0).collect();
+        let mut waiting: IndexVec<I, usize> = self.dependencies.iter().map(Vec::len).collect();
+        let mut order: Vec<I> = self.dependencies.indices().filter(|&step| waiting[step] == 0).collect();
         let mut next = 0;
         while let Some(&step) = order.get(next) {
             next += 1;
@@ -68,15 +80,15 @@ impl Dag {
         order
     }
 
-    /// For each step, a number that it shares with exactly the steps on a cycle with it (Kosaraju's method).
-    pub fn components(&self) -> Vec<usize> {
+    /// For each step, a step that it shares with exactly the steps on a cycle with it (Kosaraju's method).
+    pub fn components(&self) -> IndexVec<I, Option<I>> {
         let dependents = self.reversed();
-        let mut component = vec![usize::MAX; self.len()];
+        let mut component = index_vec![None; self.len()];
         for root in self.finishing_order().into_iter().rev() {
             let mut pending = vec![root];
             while let Some(step) = pending.pop() {
-                if component[step] == usize::MAX {
-                    component[step] = root;
+                if component[step].is_none() {
+                    component[step] = Some(root);
                     pending.extend(dependents.dependencies(step));
                 }
             }
@@ -84,10 +96,10 @@ impl Dag {
         component
     }
 
-    fn finishing_order(&self) -> Vec<usize> {
-        let mut seen = vec![false; self.len()];
+    fn finishing_order(&self) -> Vec<I> {
+        let mut seen = index_vec![false; self.len()];
         let mut finished = Vec::with_capacity(self.len());
-        for root in 0..self.len() {
+        for root in self.dependencies.indices() {
             if std::mem::replace(&mut seen[root], true) {
                 continue;
             }
@@ -108,33 +120,33 @@ impl Dag {
         finished
     }
 
-    /// The shortest loop of each tangle. Each step of a loop waits for the next, and the last for the first.
-    pub fn shortest_cycles(&self) -> Vec<Vec<usize>> {
-        /// Trying every start is quadratic, so a huge tangle gives a short loop rather than the shortest.
+    /// The shortest loop of each strongly connected component. Each step of a loop waits for the next, and the last for the first.
+    pub fn shortest_cycles(&self) -> Vec<Vec<I>> {
+        /// Trying every start is quadratic, so a huge component gives a short loop rather than the shortest.
         const STARTS: usize = 200;
         let component = self.components();
-        let mut tangles = std::collections::BTreeMap::<usize, Vec<usize>>::new();
-        for (step, dependencies) in self.dependencies.iter().enumerate() {
+        let mut components = std::collections::BTreeMap::<Option<I>, Vec<I>>::new();
+        for (step, dependencies) in self.dependencies.iter_enumerated() {
             if dependencies.iter().any(|&next| component[next] == component[step]) {
-                tangles.entry(component[step]).or_default().push(step);
+                components.entry(component[step]).or_default().push(step);
             }
         }
-        let shortest = |members: Vec<usize>| {
+        let shortest = |members: Vec<I>| {
             let loops =
                 members.into_iter().take(STARTS).filter_map(|start| self.cycle_from(start, &component));
             loops.min_by_key(Vec::len)
         };
-        tangles.into_values().filter_map(shortest).collect()
+        components.into_values().filter_map(shortest).collect()
     }
 
-    fn cycle_from(&self, start: usize, component: &[usize]) -> Option<Vec<usize>> {
+    fn cycle_from(&self, start: I, component: &IndexVec<I, Option<I>>) -> Option<Vec<I>> {
         let mut reached_from = rustc_hash::FxHashMap::default();
         let mut queue = VecDeque::from([start]);
         while let Some(step) = queue.pop_front() {
             for &next in self.dependencies[step].iter().filter(|&&next| component[next] == component[start]) {
                 if next == start {
                     let back = std::iter::successors(Some(step), |step| reached_from.get(step).copied());
-                    let mut cycle: Vec<usize> = back.collect();
+                    let mut cycle: Vec<I> = back.collect();
                     cycle.reverse();
                     return Some(cycle);
                 }
@@ -152,23 +164,23 @@ impl Dag {
 mod tests {
     use super::*;
 
-    fn dag(steps: usize, edges: &[(usize, usize)]) -> Dag {
+    fn dag(steps: usize, edges: &[(usize, usize)]) -> Dag<StepId> {
         let mut dag = Dag::with_steps(steps);
-        edges.iter().for_each(|&(step, dependency)| dag.wait(step, dependency));
+        edges.iter().for_each(|&(step, dependency)| dag.wait(StepId::new(step), StepId::new(dependency)));
         dag
     }
 
     #[test]
     fn orders_dependencies_first() {
-        assert_eq!(dag(3, &[(0, 1), (1, 2), (0, 2)]).order(), [2, 1, 0]);
+        assert_eq!(dag(3, &[(0, 1), (1, 2), (0, 2)]).order(), [2, 1, 0].map(StepId::new));
     }
 
     #[test]
-    fn finds_the_shortest_loop_of_each_tangle() {
-        let tangled = dag(6, &[(0, 1), (1, 2), (2, 3), (3, 0), (3, 2), (4, 4), (5, 0)]);
-        let mut cycles = tangled.shortest_cycles();
+    fn finds_the_shortest_loop_of_each_component() {
+        let knotted = dag(6, &[(0, 1), (1, 2), (2, 3), (3, 0), (3, 2), (4, 4), (5, 0)]);
+        let mut cycles = knotted.shortest_cycles();
         cycles.sort();
-        assert_eq!(cycles, [vec![2, 3], vec![4]]);
+        assert_eq!(cycles, [vec![2_usize, 3], vec![4]]);
     }
 
     #[test]

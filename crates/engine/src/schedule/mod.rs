@@ -4,4 +4,9 @@ mod dag;
 mod pool;
 
 pub(crate) use dag::Dag;
-pub(crate) use pool::{Failed, Outcome, Steps, run};
+pub(crate) use pool::{Failed, Reported, Steps, run};
+
+index_vec::define_index_type! {
+    /// One step of a walk.
+    pub(crate) struct StepId = u32;
+}

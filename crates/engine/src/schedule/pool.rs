@@ -7,33 +7,34 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::thread::Scope;
 
+use index_vec::{IndexVec, index_vec};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use terrane_environment::memory;
 
-use super::Dag;
+use super::{Dag, StepId};
 
 /// The cause has been reported. What waits for the step is skipped.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Failed;
 
-pub(crate) type Outcome<T = ()> = Result<T, Failed>;
+pub(crate) type Reported<T = ()> = Result<T, Failed>;
 
 pub(crate) trait Steps: Sync {
     /// Does a step, or prepares it and says how many parts it has. Parts run side by side.
-    fn begin(&self, step: usize) -> Outcome<usize>;
+    fn begin(&self, step: StepId) -> Reported<usize>;
 
-    fn part(&self, _step: usize, _part: usize) -> Outcome {
+    fn part(&self, _step: StepId, _part: usize) -> Reported {
         Ok(())
     }
 
     /// Whether beginning a step only computes. Waking another thread would then cost more than it saves.
-    fn is_quick(&self, _step: usize) -> bool {
+    fn is_quick(&self, _step: StepId) -> bool {
         false
     }
 
     /// Whether a step's parts mostly wait for a service. They take turns with all other work, which then
     /// computes while they wait, and not after them.
-    fn is_background(&self, _step: usize) -> bool {
+    fn is_background(&self, _step: StepId) -> bool {
         false
     }
 
@@ -47,18 +48,18 @@ pub(crate) trait Steps: Sync {
 }
 
 enum Job {
-    Begin(usize),
-    Parts(usize, Range<usize>),
+    Begin(StepId),
+    Parts(StepId, Range<usize>),
 }
 
 #[derive(Default)]
-struct Board {
+struct Progress {
     queue: VecDeque<Job>,
     background: VecDeque<Job>,
     is_backgrounds_turn: bool,
     /// For each step: the dependencies still open, then the parts still open.
-    open: Vec<usize>,
-    failed: Vec<bool>,
+    open: IndexVec<StepId, usize>,
+    failed: IndexVec<StepId, bool>,
     workers: usize,
     idle: usize,
     running: usize,
@@ -66,46 +67,53 @@ struct Board {
 
 struct Pool<'a> {
     steps: &'a dyn Steps,
-    dependents: Dag,
+    dependents: Dag<StepId>,
     width: usize,
-    board: Mutex<Board>,
+    progress: Mutex<Progress>,
     wake: Condvar,
 }
 
 /// Runs each step whose dependencies succeeded, on at most `width` threads. The caller's is one of them.
-pub(crate) fn run(dag: &Dag, width: usize, steps: &dyn Steps) {
+pub(crate) fn run(dag: &Dag<StepId>, width: usize, steps: &dyn Steps) {
     let width = width.min(memory::most_threads());
-    let open: Vec<usize> = (0..dag.len()).map(|step| dag.dependencies(step).len()).collect();
-    let queue = (0..dag.len()).filter(|&step| open[step] == 0).map(Job::Begin).collect();
-    let board = Board { queue, open, failed: vec![false; dag.len()], workers: 1, ..Board::default() };
-    let pool =
-        Pool { steps, dependents: dag.reversed(), width, board: Mutex::new(board), wake: Condvar::new() };
+    let open: IndexVec<StepId, usize> =
+        (0..dag.len()).map(StepId::new).map(|step| dag.dependencies(step).len()).collect();
+    let queue = open.indices().filter(|&step| open[step] == 0).map(Job::Begin).collect();
+    let progress =
+        Progress { queue, open, failed: index_vec![false; dag.len()], workers: 1, ..Progress::default() };
+    let pool = Pool {
+        steps,
+        dependents: dag.reversed(),
+        width,
+        progress: Mutex::new(progress),
+        wake: Condvar::new(),
+    };
     std::thread::scope(|scope| pool.work(scope));
 }
 
 impl Pool<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let mut board = self.board.lock();
+        let mut progress = self.progress.lock();
         loop {
             if self.steps.is_stopped() {
-                board.queue.clear();
-                board.background.clear();
+                progress.queue.clear();
+                progress.background.clear();
             }
-            let Some((step, part)) = board.take() else {
-                if board.running == 0 {
+            let Some((step, part)) = progress.take() else {
+                if progress.running == 0 {
                     self.wake.notify_all();
                     return;
                 }
-                board.idle += 1;
-                self.wake.wait(&mut board);
+                progress.idle += 1;
+                self.wake.wait(&mut progress);
                 continue;
             };
             let may_wait = part.is_some() || !self.steps.is_quick(step);
-            let has_more = !(board.queue.is_empty() && board.background.is_empty());
-            let wants_help = if may_wait { has_more } else { board.is_worth_another_core() };
-            let hire = wants_help && self.find_help(&mut board);
-            board.running += 1;
-            let outcome = MutexGuard::unlocked(&mut board, || {
+            let has_more = !(progress.queue.is_empty() && progress.background.is_empty());
+            let wants_help = if may_wait { has_more } else { progress.is_worth_another_core() };
+            let hire = wants_help && self.find_help(&mut progress);
+            progress.running += 1;
+            let outcome = MutexGuard::unlocked(&mut progress, || {
                 if hire {
                     // Without the thread the others do its share.
                     let builder = std::thread::Builder::new().stack_size(memory::stack_bytes());
@@ -113,24 +121,24 @@ impl Pool<'_> {
                 }
                 self.perform(step, part)
             });
-            board.running -= 1;
-            self.settle(&mut board, step, part.is_some(), outcome);
+            progress.running -= 1;
+            self.settle(&mut progress, step, part.is_some(), outcome);
         }
     }
 
     /// Wakes an idle worker, or says whether to start another.
-    fn find_help(&self, board: &mut Board) -> bool {
-        if board.idle > 0 {
-            board.idle -= 1;
+    fn find_help(&self, progress: &mut Progress) -> bool {
+        if progress.idle > 0 {
+            progress.idle -= 1;
             self.wake.notify_one();
             return false;
         }
-        let hire = board.workers < self.width;
-        board.workers += usize::from(hire);
+        let hire = progress.workers < self.width;
+        progress.workers += usize::from(hire);
         hire
     }
 
-    fn perform(&self, step: usize, part: Option<usize>) -> Outcome<usize> {
+    fn perform(&self, step: StepId, part: Option<usize>) -> Reported<usize> {
         let attempt = AssertUnwindSafe(|| match part {
             None => self.steps.begin(step),
             Some(part) => self.steps.part(step, part).map(|()| 0),
@@ -141,30 +149,33 @@ impl Pool<'_> {
         })
     }
 
-    fn settle(&self, board: &mut Board, step: usize, was_part: bool, outcome: Outcome<usize>) {
-        board.open[step] -= usize::from(was_part);
+    fn settle(&self, progress: &mut Progress, step: StepId, was_part: bool, outcome: Reported<usize>) {
+        progress.open[step] -= usize::from(was_part);
         match outcome {
-            Err(Failed) => board.failed[step] = true,
+            Err(Failed) => progress.failed[step] = true,
             Ok(0) => {}
             Ok(parts) => {
-                board.open[step] = parts;
-                let queue =
-                    if self.steps.is_background(step) { &mut board.background } else { &mut board.queue };
+                progress.open[step] = parts;
+                let queue = if self.steps.is_background(step) {
+                    &mut progress.background
+                } else {
+                    &mut progress.queue
+                };
                 queue.push_back(Job::Parts(step, 0..parts));
             }
         }
-        if board.open[step] == 0 && !board.failed[step] {
+        if progress.open[step] == 0 && !progress.failed[step] {
             for &dependent in self.dependents.dependencies(step) {
-                board.open[dependent] -= 1;
-                if board.open[dependent] == 0 {
-                    board.queue.push_back(Job::Begin(dependent));
+                progress.open[dependent] -= 1;
+                if progress.open[dependent] == 0 {
+                    progress.queue.push_back(Job::Begin(dependent));
                 }
             }
         }
     }
 }
 
-impl Board {
+impl Progress {
     fn is_worth_another_core(&self) -> bool {
         /// Fewer quick steps are done before a thread has woken.
         const BACKLOG: usize = 128;
@@ -173,7 +184,7 @@ impl Board {
         self.queue.len() >= BACKLOG && self.workers - self.idle < *CORES
     }
 
-    fn take(&mut self) -> Option<(usize, Option<usize>)> {
+    fn take(&mut self) -> Option<(StepId, Option<usize>)> {
         let is_background =
             self.queue.is_empty() || (self.is_backgrounds_turn && !self.background.is_empty());
         self.is_backgrounds_turn = !is_background;
@@ -200,12 +211,12 @@ mod tests {
     struct Recorder(Mutex<Vec<String>>);
 
     impl Steps for Recorder {
-        fn begin(&self, step: usize) -> Outcome<usize> {
-            self.0.lock().push(step.to_string());
+        fn begin(&self, step: StepId) -> Reported<usize> {
+            self.0.lock().push(step.index().to_string());
             assert_ne!(step, 2);
             if step == 1 { Err(Failed) } else { Ok(if step == 0 { 3 } else { 0 }) }
         }
-        fn part(&self, _: usize, _: usize) -> Outcome {
+        fn part(&self, _: StepId, _: usize) -> Reported {
             self.0.lock().push("part".into());
             Ok(())
         }
@@ -219,14 +230,14 @@ mod tests {
     struct Turns(Mutex<Vec<usize>>);
 
     impl Steps for Turns {
-        fn begin(&self, _: usize) -> Outcome<usize> {
+        fn begin(&self, _: StepId) -> Reported<usize> {
             Ok(3)
         }
-        fn part(&self, step: usize, _: usize) -> Outcome {
-            self.0.lock().push(step);
+        fn part(&self, step: StepId, _: usize) -> Reported {
+            self.0.lock().push(step.index());
             Ok(())
         }
-        fn is_background(&self, step: usize) -> bool {
+        fn is_background(&self, step: StepId) -> bool {
             step == 0
         }
     }
@@ -243,7 +254,7 @@ mod tests {
         let mut dag = Dag::with_steps(5);
         [(1, 0), (2, 0), (3, 1), (4, 2)]
             .into_iter()
-            .for_each(|(step, dependency)| dag.wait(step, dependency));
+            .for_each(|(step, dependency)| dag.wait(StepId::new(step), StepId::new(dependency)));
         let recorder = Recorder::default();
         run(&dag, 4, &recorder);
         let mut log = recorder.0.into_inner();

@@ -11,9 +11,9 @@ use terrane_lang::Evaluator;
 use terrane_state::{CheckObject, CheckResult, CheckResults, CheckStatus};
 use terrane_value::{Type, Value};
 
-use super::{Instances, Phase, Place, Walk, each};
+use super::{Conditions, Instances, Place, Walk, each};
 use crate::graph::{NodeId, ResourceNode};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rule {
@@ -26,15 +26,13 @@ pub(crate) enum Rule {
 
 #[derive(Default)]
 pub(crate) struct CheckLog {
-    /// A failed condition of a resource or output only warns, because nothing is planned from it.
-    pub only_warns: bool,
     results: Mutex<FxHashMap<NodeId, BTreeMap<Checkable, CheckObject>>>,
     /// Why the data source of a `check` block could not be read.
     unreadable: Mutex<BTreeMap<Checkable, Vec<String>>>,
 }
 
 /// The result of some conditions, and whether the run may go on.
-pub(crate) type Verdict = (CheckObject, Outcome);
+pub(crate) type Judgement = (CheckObject, Reported);
 
 impl Rule {
     fn kind(self) -> Kind {
@@ -62,14 +60,8 @@ fn with_status(status: CheckStatus) -> CheckObject {
     CheckObject { status, failure_messages: Vec::new() }
 }
 
-pub(super) fn unjudged() -> Verdict {
+pub(super) fn unjudged() -> Judgement {
     (CheckObject::default(), Ok(()))
-}
-
-impl CheckLog {
-    fn only_warns_of(&self, rule: Rule) -> bool {
-        rule == Rule::Assertion || (self.only_warns && rule != Rule::Validation)
-    }
 }
 
 impl Walk<'_> {
@@ -81,19 +73,19 @@ impl Walk<'_> {
         evaluator: &Evaluator<'_>,
         conditions: &[Condition],
         rule: Rule,
-    ) -> Option<Verdict> {
+    ) -> Option<Judgement> {
         let guards_nothing = || {
-            !self.coverage.follows_configuration
+            !self.policy.follows_configuration
                 || rule == Rule::Assertion
                 || (rule == Rule::Output && module.is_root())
                 || self.coverage.selected.leaves_out_module(module)
         };
-        if self.phase != Phase::Explore && self.reads_gap(node) {
+        if self.policy.conditions != Conditions::Skipped && self.reads_gap(node) {
             let obstacle = |condition: &Condition| match self.judge_one(evaluator, condition) {
                 Err(errors) if rule == Rule::Output || guards_nothing() => Some(errors),
                 // A variable's validation also holds for what a refresh finds.
                 Ok(Err(message))
-                    if self.coverage.follows_configuration && rule != Rule::Assertion && guards_nothing() =>
+                    if self.policy.follows_configuration && rule != Rule::Assertion && guards_nothing() =>
                 {
                     Some(Diagnostic::error(rule.summary(), message).at(condition.condition.span).into())
                 }
@@ -107,11 +99,13 @@ impl Walk<'_> {
         Some(self.judge(evaluator, conditions, rule))
     }
 
-    pub fn judge(&self, evaluator: &Evaluator<'_>, conditions: &[Condition], rule: Rule) -> Verdict {
-        if self.phase == Phase::Explore {
+    pub fn judge(&self, evaluator: &Evaluator<'_>, conditions: &[Condition], rule: Rule) -> Judgement {
+        if self.policy.conditions == Conditions::Skipped {
             return unjudged();
         }
-        let severity = if self.checks.only_warns_of(rule) { Severity::Warning } else { Severity::Error };
+        let only_warns = rule == Rule::Assertion
+            || (self.policy.conditions == Conditions::Warned && rule != Rule::Validation);
+        let severity = if only_warns { Severity::Warning } else { Severity::Error };
         let (mut result, mut outcome) = (with_status(CheckStatus::Pass), Ok(()));
         for condition in conditions {
             let found = match self.report.ok(self.judge_one(evaluator, condition)) {
@@ -120,9 +114,7 @@ impl Walk<'_> {
                     with_status(CheckStatus::Error)
                 }
                 // Validation cannot know whether the block will have any instance. Arguments are there anyway.
-                Ok(Err(_)) if self.phase == Phase::Validate && rule != Rule::Validation => {
-                    CheckObject::default()
-                }
+                Ok(Err(_)) if self.policy.is_generic && rule != Rule::Validation => CheckObject::default(),
                 Ok(Ok(status)) => with_status(status),
                 Ok(Err(message)) => {
                     let mut failure = Diagnostic::new(severity, rule.summary(), &message)
@@ -173,8 +165,8 @@ impl Walk<'_> {
         resource: &ResourceNode<'_>,
         instances: &Instances,
         position: usize,
-        work: impl FnOnce() -> Outcome<Option<Value>>,
-    ) -> Outcome {
+        work: impl FnOnce() -> Reported<Option<Value>>,
+    ) -> Reported {
         let work = || {
             let value = work()?;
             value.iter().for_each(|value| instances.set(position, value.clone()));
@@ -193,7 +185,7 @@ impl Walk<'_> {
             .unwrap_or_else(unjudged)
         };
         let (before, outcome) = judge(place.clone(), &lifecycle.preconditions, Rule::Precondition);
-        let verdict = match outcome.and_then(|()| work()) {
+        let judgement = match outcome.and_then(|()| work()) {
             Ok(value) => {
                 let place = place.with_self(node, value.unwrap_or_else(Value::dynamic));
                 let (after, outcome) = judge(place, &lifecycle.postconditions, Rule::Postcondition);
@@ -202,7 +194,7 @@ impl Walk<'_> {
             Err(failed) if lifecycle.postconditions.is_empty() => (before, Err(failed)),
             Err(failed) => (worst(before, Default::default()), Err(failed)),
         };
-        self.record_check(node, object, verdict)
+        self.record_check(node, object, judgement)
     }
 
     /// Notes the instances of a block with conditions, so that those never judged show as unknown.
@@ -213,7 +205,7 @@ impl Walk<'_> {
         }
     }
 
-    pub fn record_check(&self, node: NodeId, object: Checkable, (result, outcome): Verdict) -> Outcome {
+    pub fn record_check(&self, node: NodeId, object: Checkable, (result, outcome): Judgement) -> Reported {
         self.checks.results.lock().entry(node).or_default().insert(object, result);
         outcome
     }
@@ -231,16 +223,16 @@ impl Walk<'_> {
         }
     }
 
-    pub(super) fn check_block(&self, node: NodeId, check: &Check) -> Outcome {
+    pub(super) fn check_block(&self, node: NodeId, check: &Check) -> Reported {
         let module = self.graph.nodes[node].module;
         self.expect_checks(node, std::iter::empty());
         each(self.frames_of(node)?, |(position, frame)| {
             let object = Checkable::Check { module: frame.address.clone(), name: check.name.clone() };
             let place = Place::new(module, position);
-            let verdict = self.at(place, |evaluator| {
+            let judgement = self.at(place, |evaluator| {
                 self.judge_unless_excused(node, &frame.address, evaluator, &check.asserts, Rule::Assertion)
             });
-            let (mut result, outcome) = verdict.unwrap_or_else(unjudged);
+            let (mut result, outcome) = judgement.unwrap_or_else(unjudged);
             if let Some(failure_messages) = self.checks.unreadable.lock().remove(&object) {
                 result = worst(CheckObject { status: CheckStatus::Fail, failure_messages }, result);
             }
@@ -252,7 +244,7 @@ impl Walk<'_> {
     /// The results of every block with conditions. What this walk did not judge is taken from `earlier`.
     pub fn check_results(&self, earlier: &CheckResults) -> CheckResults {
         let mut found = std::mem::take(&mut *self.checks.results.lock());
-        let all = (0..self.graph.nodes.len()).filter_map(|node| {
+        let all = self.graph.nodes.indices().filter_map(|node| {
             let address = self.graph.checkable(node)?;
             let before = earlier.get(&address);
             let result = match (found.remove(&node), before) {

@@ -15,16 +15,13 @@ use terrane_value::Value;
 
 use super::Walk;
 use crate::graph::{NodeId, Selected};
-use crate::schedule::{Dag, Outcome};
+use crate::schedule::{Dag, Reported};
 
 pub(crate) struct Coverage<'a> {
     pub selected: Selected<'a>,
-    /// Whether the selected instances are brought in line with their blocks. If not, the run is only about what
-    /// is stored, and can do without any block's count or keys.
-    pub follows_configuration: bool,
     gaps: Mutex<FxHashSet<NodeId>>,
     excuses: Mutex<Excuses>,
-    dependents: OnceLock<Dag>,
+    dependents: OnceLock<Dag<NodeId>>,
 }
 
 #[derive(Default)]
@@ -35,36 +32,30 @@ struct Excuses {
 }
 
 impl<'a> Coverage<'a> {
-    pub fn new(selected: Selected<'a>, follows_configuration: bool) -> Self {
-        Coverage {
-            selected,
-            follows_configuration,
-            gaps: Mutex::default(),
-            excuses: Mutex::default(),
-            dependents: OnceLock::new(),
-        }
+    pub fn new(selected: Selected<'a>) -> Self {
+        Coverage { selected, gaps: Mutex::default(), excuses: Mutex::default(), dependents: OnceLock::new() }
     }
+}
 
+impl Walk<'_> {
     pub fn is_partial(&self) -> bool {
-        !(self.follows_configuration && self.selected.is_all())
+        !(self.policy.follows_configuration && self.coverage.selected.is_all())
     }
 
     /// Notes that a resource has an instance, declared or stored, that the run does not bring in line.
     pub fn note_gap(&self, node: NodeId) {
         if self.is_partial() {
-            self.gaps.lock().insert(node);
+            self.coverage.gaps.lock().insert(node);
         }
     }
 
     /// Whether a failure of the node, or of one that it depends on, was excused.
     pub fn is_excused(&self, node: NodeId) -> bool {
-        self.is_partial() && self.excuses.lock().causes.contains_key(&node)
+        self.is_partial() && self.coverage.excuses.lock().causes.contains_key(&node)
     }
-}
 
-impl Walk<'_> {
     pub fn reads_gap(&self, node: NodeId) -> bool {
-        if !self.coverage.is_partial() {
+        if !self.is_partial() {
             return false;
         }
         let gaps = self.coverage.gaps.lock();
@@ -97,7 +88,7 @@ impl Walk<'_> {
         node: NodeId,
         module: &ModuleInstance,
         found: Result<Value, impl Into<Diagnostics>>,
-    ) -> Outcome<Value> {
+    ) -> Reported<Value> {
         match found {
             Err(errors) if self.reads_gap(node) => {
                 self.excuse(node, module, errors.into());
@@ -108,8 +99,8 @@ impl Walk<'_> {
     }
 
     /// No apply will fill in what an excuse made unknown, and a provider must not fall back on its defaults for it.
-    pub fn require_unexcused(&self, node: NodeId, config: &Value) -> Outcome {
-        if config.is_wholly_known() || !self.coverage.is_partial() {
+    pub fn require_unexcused(&self, node: NodeId, config: &Value) -> Reported {
+        if config.is_wholly_known() || !self.is_partial() {
             return Ok(());
         }
         let excuses = self.coverage.excuses.lock();

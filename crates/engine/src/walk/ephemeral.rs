@@ -10,7 +10,7 @@ use terrane_value::{Marks, Value};
 use super::{Connection, Subject, Walk};
 use crate::Operation;
 use crate::graph::ResourceNode;
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 
 /// Providers that ask for ever sooner renewals must not keep a thread spinning.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ struct Opened<'a> {
 }
 
 impl Walk<'_> {
-    pub fn open_ephemeral(&self, subject: &Subject<'_>, config: &Value) -> Outcome<Value> {
+    pub fn open_ephemeral(&self, subject: &Subject<'_>, config: &Value) -> Reported<Value> {
         let (plain, marks) = config.unmark_deep_with_paths();
         let open = || {
             let opened =
@@ -114,7 +114,7 @@ impl Walk<'_> {
         opened: &Opened<'_>,
         operation: Operation,
         call: impl FnOnce(&Subject<'_>) -> terrane_provider::Response<T>,
-    ) -> Outcome<T> {
+    ) -> Reported<T> {
         let subject = self.subject(opened.address.clone(), opened.resource, &opened.connection)?;
         let null = subject.null();
         subject.observed(operation, &null, || subject.answer(call(&subject), &opened.value), |_| null.clone())

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use index_vec::IndexSlice;
 use parking_lot::Mutex;
 use terrane_addr::{AbsResource, AbsResourceInstance, InstanceKey, ResourceMode};
 use terrane_lang::Memo;
 use terrane_state::{Object, State};
 use terrane_value::{Marks, Value};
 
-use super::{Cell, Expansion, Place, Shape, Walk, each};
+use super::{Cell, Expansion, FrameId, Place, Shape, Walk, each};
 use crate::graph::{NodeId, ResourceNode};
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 use crate::stored::decode_object;
 use crate::{Action, Mode, Plan};
 
@@ -93,7 +94,11 @@ impl Instances {
 
 impl Walk<'_> {
     /// Finds the instances of a resource in every instance of its module. They have no values yet.
-    pub fn expand_resource(&self, node: NodeId, resource: &ResourceNode<'_>) -> Outcome<&[Instances]> {
+    pub fn expand_resource(
+        &self,
+        node: NodeId,
+        resource: &ResourceNode<'_>,
+    ) -> Reported<&IndexSlice<FrameId, [Instances]>> {
         let module = self.graph.nodes[node].module;
         let mut taken = 0;
         let all = each(self.frames_of(node)?, |(position, frame)| {
@@ -102,16 +107,16 @@ impl Walk<'_> {
             taken += expansion.keys.len();
             Ok(Instances::new(resource.block.address.absolute(&frame.address), place, expansion))
         })?;
-        self.fill(node, Cell::Instances(all));
+        self.fill(node, Cell::Instances(all.into()));
         Ok(self.instances(node))
     }
 
     /// Expands a resource, and gives each instance the value that `plan` foresees.
-    pub fn foresee_resource(&self, node: NodeId, resource: &ResourceNode<'_>, plan: &Plan) -> Outcome {
+    pub fn foresee_resource(&self, node: NodeId, resource: &ResourceNode<'_>, plan: &Plan) -> Reported {
         // A run that leaves an object out does not upgrade it, so it may not fit the schema.
         let decode = |object: &Object| decode_object(object, &resource.schema.block).ok();
         if plan.mode == Mode::RefreshOnly {
-            self.coverage.note_gap(node);
+            self.note_gap(node);
         }
         for instances in self.expand_resource(node, resource)? {
             for position in 0..instances.len() {
@@ -121,15 +126,14 @@ impl Walk<'_> {
                         Action::Read => resource.schema.block.mark_sensitive(&it.after),
                         _ => it.after.clone(),
                     });
-                if self.coverage.is_partial() && !self.coverage.selected.has_instance(Some(node), &address) {
-                    self.coverage.note_gap(node);
+                if self.is_partial() && !self.coverage.selected.has_instance(Some(node), &address) {
+                    self.note_gap(node);
                 }
                 if let Some(value) = planned.or_else(|| decode(plan.prior_state.object(&address, None)?)) {
                     instances.set(position, value);
                 }
             }
-            let stored =
-                plan.prior_state.resources.get(&instances.address).filter(|_| self.coverage.is_partial());
+            let stored = plan.prior_state.resources.get(&instances.address).filter(|_| self.is_partial());
             for (key, instance) in stored.into_iter().flat_map(|stored| &stored.instances) {
                 let is_covered = || {
                     plan.mode != Mode::RefreshOnly
@@ -140,7 +144,7 @@ impl Walk<'_> {
                 };
                 if instances.expansion.position(key).is_none() && !is_covered() {
                     instances.set_surplus(key, instance.current.as_deref().and_then(decode));
-                    self.coverage.note_gap(node);
+                    self.note_gap(node);
                 }
             }
         }
@@ -148,7 +152,7 @@ impl Walk<'_> {
     }
 
     /// Takes a resource's instances and values from `state`, whatever its `count` or `for_each` say now.
-    pub fn recall_resource(&self, node: NodeId, resource: &ResourceNode<'_>, state: &State) -> Outcome {
+    pub fn recall_resource(&self, node: NodeId, resource: &ResourceNode<'_>, state: &State) -> Reported {
         let module = self.graph.nodes[node].module;
         let shape = Shape::of(&resource.block.repetition);
         let all = self.frames_of(node)?.map(|(position, frame)| {
@@ -180,10 +184,10 @@ impl Walk<'_> {
     }
 
     /// One for each instance of the node's module, or none if the node has not been expanded.
-    pub fn instances(&self, node: NodeId) -> &[Instances] {
+    pub fn instances(&self, node: NodeId) -> &IndexSlice<FrameId, [Instances]> {
         match self.cells[node].get() {
             Some(Cell::Instances(all)) => all,
-            _ => &[],
+            _ => IndexSlice::from_slice(&[]),
         }
     }
 }

@@ -8,6 +8,7 @@ mod expansion;
 mod instances;
 mod modules;
 mod named_values;
+mod policy;
 mod providers;
 mod report;
 mod scope;
@@ -16,42 +17,35 @@ mod transcript;
 
 use std::sync::OnceLock;
 
+use index_vec::IndexVec;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_lang::{Budget, FunctionContext};
 use terrane_value::Value;
 
 pub(crate) use checks::{CheckLog, Rule};
-pub(crate) use coverage::Coverage;
 pub(crate) use expansion::{Expansion, Repeat, Shape};
 pub(crate) use instances::Instances;
-pub(crate) use modules::Frames;
+pub(crate) use modules::{FIRST_FRAME, FrameId, Frames};
 pub(crate) use named_values::unset_variable;
+pub(crate) use policy::WalkPolicy;
 pub(crate) use providers::{Connection, ProviderPool};
 pub(crate) use report::Report;
 pub(crate) use scope::Place;
 pub(crate) use subject::Subject;
 pub use subject::conceal_secrets;
 
+use coverage::Coverage;
+use policy::{Conditions, UnknownKeys};
+
 use crate::files::FileLog;
 use crate::graph::{Graph, NodeId, NodeKind, Selected};
-use crate::schedule::{self, Dag, Outcome, Steps};
+use crate::schedule::{self, Dag, Reported, StepId, Steps};
 use crate::{Context, Inputs, Selection};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    /// Inputs and resources are unknown, and each block stands for all its instances.
-    Validate,
-    Plan,
-    /// A plan that goes on where it can: conditions are not judged, and a block whose instances cannot be
-    /// told has none.
-    Explore,
-    Apply,
-}
 
 pub(crate) struct Walk<'a> {
     pub context: &'a Context<'a>,
     pub graph: &'a Graph<'a>,
-    pub phase: Phase,
+    pub policy: WalkPolicy,
     pub report: Report,
     pub checks: CheckLog,
     pub coverage: Coverage<'a>,
@@ -61,14 +55,14 @@ pub(crate) struct Walk<'a> {
     inputs: &'a Inputs,
     pool: &'a ProviderPool,
     leases: ephemeral::Leases<'a>,
-    cells: Vec<OnceLock<Cell>>,
+    cells: IndexVec<NodeId, OnceLock<Cell>>,
 }
 
 /// What a node has found. Lists have one entry for each instance of the node's module.
 enum Cell {
     Frames(Frames),
-    Values(Vec<Value>),
-    Instances(Vec<Instances>),
+    Values(IndexVec<FrameId, Value>),
+    Instances(IndexVec<FrameId, Instances>),
     Connections(Vec<Connection>),
 }
 
@@ -77,17 +71,17 @@ impl<'a> Walk<'a> {
         context: &'a Context<'a>,
         graph: &'a Graph<'a>,
         pool: &'a ProviderPool,
-        phase: Phase,
+        policy: WalkPolicy,
         inputs: &'a Inputs,
     ) -> Self {
         Walk {
             context,
             graph,
-            phase,
+            policy,
             report: Report::default(),
             checks: CheckLog::default(),
-            coverage: Coverage::new(Selected::new(graph, &Selection::All), true),
-            functions: FunctionContext { pure_only: phase != Phase::Apply, ..context.functions.clone() },
+            coverage: Coverage::new(Selected::new(graph, &Selection::All)),
+            functions: FunctionContext { pure_only: !policy.is_applying, ..context.functions.clone() },
             files: FileLog::default(),
             budget: Budget::default(),
             inputs,
@@ -97,11 +91,16 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Covers only a part of the configuration.
+    pub fn selecting(self, selection: &'a Selection) -> Self {
+        Walk { coverage: Coverage::new(Selected::new(self.graph, selection)), ..self }
+    }
+
     /// Does the work of any node but a resource's.
-    pub fn visit(&self, node: NodeId) -> Outcome {
+    pub fn visit(&self, node: NodeId) -> Reported {
         let cell = match &self.graph.nodes[node].kind {
             NodeKind::Expand => Cell::Frames(self.expand_module(self.graph.nodes[node].module)?),
-            NodeKind::Variable(variable) => Cell::Values(self.variable(node, variable)?),
+            NodeKind::Variable(variable) => Cell::Values(self.variable(node, variable)?.into()),
             NodeKind::Local(local) => self.transcribed(node, self.local(node, local)?),
             NodeKind::Output(output) => self.transcribed(node, self.output(node, output, None)?),
             NodeKind::Provider(provider) => Cell::Connections(self.connect(node, provider)?),
@@ -118,8 +117,8 @@ impl<'a> Walk<'a> {
         node: NodeId,
         output: &terrane_config::Output,
         value: &Value,
-    ) -> Outcome {
-        self.fill(node, Cell::Values(self.output(node, output, Some(value))?));
+    ) -> Reported {
+        self.fill(node, Cell::Values(self.output(node, output, Some(value))?.into()));
         Ok(())
     }
 
@@ -128,7 +127,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The value of a variable, local or output in one module instance, once its node is done.
-    pub fn value(&self, node: NodeId, frame: usize) -> Option<&Value> {
+    pub fn value(&self, node: NodeId, frame: FrameId) -> Option<&Value> {
         match self.cells[node].get()? {
             Cell::Values(values) => values.get(frame),
             _ => None,
@@ -136,7 +135,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Runs `steps` in the order of `dag`, keeping ephemeral resources open meanwhile.
-    pub fn run(&self, dag: &Dag, steps: &dyn Steps) {
+    pub fn run(&self, dag: &Dag<StepId>, steps: &dyn Steps) {
         let run = || schedule::run(dag, self.context.parallelism, &Supervised { walk: self, steps });
         if self.graph.has_ephemerals() {
             self.with_renewals(run)
@@ -144,20 +143,35 @@ impl<'a> Walk<'a> {
             run()
         }
         if self.context.interrupt.is_requested() {
-            let detail = match self.phase {
-                Phase::Apply => {
-                    "The operations under way were allowed to finish, and no others were started."
-                }
-                Phase::Validate | Phase::Plan | Phase::Explore => "No object was changed.",
+            let detail = if self.policy.is_applying {
+                "The operations under way were allowed to finish, and no others were started."
+            } else {
+                "No object was changed."
             };
             self.report.add(Diagnostic::error("Interrupted", detail));
         }
+    }
+
+    /// A walk with no other steps than the graph's nodes.
+    pub fn run_nodes(&self, visit: impl Fn(NodeId) -> Reported + Sync) {
+        self.run(&self.graph.dag.as_steps(), &EachNode { graph: self.graph, visit });
     }
 
     /// Closes what is still open, and gives all that was reported.
     pub fn finish(&self) -> Diagnostics {
         self.close_ephemerals();
         self.report.take()
+    }
+}
+
+struct EachNode<'g, 'a, F> {
+    graph: &'g Graph<'a>,
+    visit: F,
+}
+
+impl<F: Fn(NodeId) -> Reported + Sync> Steps for EachNode<'_, '_, F> {
+    fn begin(&self, step: StepId) -> Reported<usize> {
+        self.graph.node_at(step).map_or(Ok(()), &self.visit).map(|()| 0)
     }
 }
 
@@ -168,16 +182,16 @@ struct Supervised<'w, 'a> {
 }
 
 impl Steps for Supervised<'_, '_> {
-    fn begin(&self, step: usize) -> Outcome<usize> {
+    fn begin(&self, step: StepId) -> Reported<usize> {
         self.steps.begin(step)
     }
 
-    fn part(&self, step: usize, part: usize) -> Outcome {
+    fn part(&self, step: StepId, part: usize) -> Reported {
         self.steps.part(step, part)
     }
 
-    fn is_quick(&self, step: usize) -> bool {
-        match self.walk.graph.nodes.get(step).map(|node| &node.kind) {
+    fn is_quick(&self, step: StepId) -> bool {
+        match self.walk.graph.node_at(step).map(|node| &self.walk.graph.nodes[node].kind) {
             None => self.steps.is_quick(step),
             Some(NodeKind::Resource(resource)) => {
                 resource.is_in_process && resource.address.resource.is_managed()
@@ -187,7 +201,7 @@ impl Steps for Supervised<'_, '_> {
         }
     }
 
-    fn is_background(&self, step: usize) -> bool {
+    fn is_background(&self, step: StepId) -> bool {
         self.steps.is_background(step)
     }
 
@@ -204,8 +218,8 @@ impl Steps for Supervised<'_, '_> {
 /// Does all of them even after a failure, so that every error is reported.
 pub(crate) fn each<T, R>(
     items: impl IntoIterator<Item = T>,
-    work: impl FnMut(T) -> Outcome<R>,
-) -> Outcome<Vec<R>> {
+    work: impl FnMut(T) -> Reported<R>,
+) -> Reported<Vec<R>> {
     let mut outcomes = items.into_iter().map(work);
     let all = outcomes.by_ref().collect();
     outcomes.for_each(drop);

@@ -2,49 +2,58 @@
 
 use std::sync::OnceLock;
 
+use index_vec::{IndexVec, index_vec};
 use terrane_addr::{InstanceKey, ModuleInstance};
 use terrane_config::Repetition;
 use terrane_value::{Type, Value};
 
-use super::{Cell, Expansion, Phase, Place, Repeat, Shape, Walk, each};
+use super::{Cell, Expansion, Place, Repeat, Shape, UnknownKeys, Walk, each};
 use crate::graph::{ModuleId, NodeId, ROOT};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 
-/// The instances of one module call, in all instances of its parent. Others refer to one by its position.
+index_vec::define_index_type! {
+    /// One instance of a module, among all of its call. A *frame* is what a walk keeps of such an instance.
+    pub(crate) struct FrameId = u32;
+}
+
+/// The only one of the root module, and of any module in validation.
+pub(crate) const FIRST_FRAME: FrameId = FrameId::from_raw_unchecked(0);
+
+/// The instances of one module call, in all instances of its parent.
 pub(crate) struct Frames {
-    pub all: Vec<Frame>,
+    pub all: IndexVec<FrameId, Frame>,
     /// One for each frame of the parent.
-    calls: Vec<Call>,
+    calls: IndexVec<FrameId, Call>,
 }
 
 pub(crate) struct Frame {
     pub address: ModuleInstance,
     /// A frame of the calling module.
-    pub parent: usize,
+    pub parent: FrameId,
     pub repeat: Repeat,
 }
 
 struct Call {
     expansion: Expansion,
-    first_frame: usize,
+    first_frame: FrameId,
     value: OnceLock<Value>,
 }
 
 impl Walk<'_> {
-    pub(super) fn expand_module(&self, module: ModuleId) -> Outcome<Frames> {
+    pub(super) fn expand_module(&self, module: ModuleId) -> Reported<Frames> {
         let Some((parent, call)) = self.graph.modules[module].caller else {
-            let root = Frame { address: ModuleInstance::root(), parent: 0, repeat: Repeat::None };
-            return Ok(Frames { all: vec![root], calls: Vec::new() });
+            let root = Frame { address: ModuleInstance::root(), parent: FIRST_FRAME, repeat: Repeat::None };
+            return Ok(Frames { all: index_vec![root], calls: IndexVec::new() });
         };
-        let mut all = Vec::new();
-        let calls = each(self.frames(parent)?.all.iter().enumerate(), |(frame, outer)| {
+        let mut all = IndexVec::new();
+        let calls = each(self.frames(parent)?.all.iter_enumerated(), |(frame, outer)| {
             let expansion = self.expand(
                 self.graph.modules[module].expand,
                 Place::new(parent, frame).read_for(self.graph.modules[module].expand),
                 &call.repetition,
                 all.len(),
             )?;
-            let first_frame = all.len();
+            let first_frame = all.next_idx();
             all.extend(expansion.keys.iter().enumerate().map(|(position, key)| Frame {
                 address: outer.address.child(call.name.clone(), key.clone()),
                 parent: frame,
@@ -52,7 +61,7 @@ impl Walk<'_> {
             }));
             Ok(Call { expansion, first_frame, value: OnceLock::new() })
         })?;
-        Ok(Frames { all, calls })
+        Ok(Frames { all, calls: calls.into() })
     }
 
     /// The instances of the block or call at `node`. A run that does not need them goes on without.
@@ -62,22 +71,24 @@ impl Walk<'_> {
         place: Place,
         repetition: &Repetition,
         taken: usize,
-    ) -> Outcome<Expansion> {
+    ) -> Reported<Expansion> {
         let Some(expr) = repetition.expr() else { return Ok(Expansion::single()) };
         let shape = Shape::of(repetition);
         let module = &self.frames(place.module)?.all[place.frame].address;
         self.at(place, |evaluator| {
-            let (errors, is_unknown) = match (Expansion::evaluate(evaluator, repetition, taken), self.phase) {
-                (found, Phase::Validate) => {
+            let (errors, is_unknown) = match Expansion::evaluate(evaluator, repetition, taken) {
+                found if self.policy.is_generic => {
                     return self.report.ok(found).map(|_| Expansion::representative(shape));
                 }
-                (found, Phase::Explore) => return Ok(found.unwrap_or_else(|_| Expansion::unknown(shape))),
-                (Ok(expansion), _) if expansion.is_known => return Ok(expansion),
-                (Ok(unknown), _) => (unknown.unknown_error(evaluator, expr).into(), true),
-                (Err(errors), _) => (errors, false),
+                Ok(expansion) if expansion.is_known => return Ok(expansion),
+                _ if self.policy.unknown_keys == UnknownKeys::Ignored => {
+                    return Ok(Expansion::unknown(shape));
+                }
+                Ok(unknown) => (unknown.unknown_error(evaluator, expr).into(), true),
+                Err(errors) => (errors, false),
             };
             let is_left_out = self.is_left_out(node, module);
-            let can_do_without = is_left_out || !self.coverage.follows_configuration;
+            let can_do_without = is_left_out || !self.policy.follows_configuration;
             if !(can_do_without && (is_unknown || self.reads_gap(node))) {
                 return self.report.ok(Err(errors));
             }
@@ -98,7 +109,7 @@ impl Walk<'_> {
     }
 
     /// Fails, without a report, if the module's expansion failed or was left out.
-    pub fn frames(&self, module: ModuleId) -> Outcome<&Frames> {
+    pub fn frames(&self, module: ModuleId) -> Reported<&Frames> {
         match self.cells[self.graph.modules[module].expand].get() {
             Some(Cell::Frames(frames)) => Ok(frames),
             _ => Err(Failed),
@@ -106,20 +117,25 @@ impl Walk<'_> {
     }
 
     /// The instances of the module that holds `node`, with their positions.
-    pub fn frames_of(&self, node: NodeId) -> Outcome<impl Iterator<Item = (usize, &Frame)> + Clone> {
-        Ok(self.frames(self.graph.nodes[node].module)?.all.iter().enumerate())
+    pub fn frames_of(&self, node: NodeId) -> Reported<impl Iterator<Item = (FrameId, &Frame)> + Clone> {
+        Ok(self
+            .frames(self.graph.nodes[node].module)?
+            .all
+            .iter()
+            .enumerate()
+            .map(|(position, frame)| (FrameId::new(position), frame)))
     }
 
     /// Where the arguments of the call that made a module instance are evaluated.
-    pub fn caller_place(&self, module: ModuleId, frame: usize) -> Outcome<Place> {
+    pub fn caller_place(&self, module: ModuleId, frame: FrameId) -> Reported<Place> {
         let (parent, _) = self.graph.modules[module].caller.ok_or(Failed)?;
         let frame = &self.frames(module)?.all[frame];
         Ok(Place::new(parent, frame.parent).repeating(frame.repeat.clone()))
     }
 
     /// Whether a module instance is declared, and where. `Err` if this walk did not find out.
-    pub fn find_frame(&self, address: &ModuleInstance) -> Outcome<Option<(ModuleId, usize)>> {
-        let (mut module, mut frame) = (ROOT, 0);
+    pub fn find_frame(&self, address: &ModuleInstance) -> Reported<Option<(ModuleId, FrameId)>> {
+        let (mut module, mut frame) = (ROOT, FIRST_FRAME);
         for step in address.steps() {
             let Some(&child) = self.graph.modules[module].children.get(&*step.name) else { return Ok(None) };
             let call = &self.frames(child)?.calls[frame];
@@ -142,7 +158,7 @@ impl Walk<'_> {
     }
 
     /// The value of `module.name`. Only a reference that waited for every output may ask.
-    pub(super) fn call_value(&self, module: ModuleId, parent_frame: usize) -> Value {
+    pub(super) fn call_value(&self, module: ModuleId, parent_frame: FrameId) -> Value {
         let Ok(frames) = self.frames(module) else { return Value::dynamic() };
         let call = &frames.calls[parent_frame];
         call.value.get_or_init(|| self.build_call_value(module, call)).clone()
@@ -152,12 +168,12 @@ impl Walk<'_> {
     pub(super) fn output_value(
         &self,
         output: NodeId,
-        parent_frame: usize,
+        parent_frame: FrameId,
         key: &InstanceKey,
     ) -> Result<Value, Value> {
         let module = self.graph.nodes[output].module;
         let call = &self.frames(module).map_err(|_| Value::dynamic())?.calls[parent_frame];
-        match call.expansion.position(key).filter(|_| self.phase != Phase::Validate) {
+        match call.expansion.position(key).filter(|_| !self.policy.is_generic) {
             Some(position) => {
                 Ok(self.value(output, call.first_frame + position).cloned().unwrap_or_else(Value::dynamic))
             }
@@ -168,7 +184,7 @@ impl Walk<'_> {
     fn build_call_value(&self, module: ModuleId, call: &Call) -> Value {
         let outputs = &self.graph.modules[module].outputs;
         let named = outputs.iter().filter_map(|&node| Some((node, self.graph.output(node)?.name.clone())));
-        if self.phase == Phase::Validate {
+        if self.policy.is_generic {
             let instance = Type::object(named.map(|(_, name)| (name, Type::Dynamic)));
             return Value::unknown(match call.expansion.shape {
                 Shape::Single | Shape::Enabled => instance,

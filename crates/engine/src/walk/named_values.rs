@@ -7,30 +7,30 @@ use terrane_lang::Memo;
 use terrane_value::{Marks, Value};
 
 use super::checks::unjudged;
-use super::{Phase, Place, Rule, Walk, each};
+use super::{FrameId, Place, Rule, Walk, each};
 use crate::graph::{NodeId, ROOT};
-use crate::schedule::Outcome;
+use crate::schedule::Reported;
 
 impl Walk<'_> {
-    pub(super) fn variable(&self, node: NodeId, variable: &Variable) -> Outcome<Vec<Value>> {
+    pub(super) fn variable(&self, node: NodeId, variable: &Variable) -> Reported<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         let frames = self.frames_of(node)?;
         let checkable =
             |module: &_| Checkable::Variable { module: Clone::clone(module), name: variable.name.clone() };
         self.expect_checks(node, frames.clone().map(|(_, frame)| checkable(&frame.address)));
         // The instances of one call share what does not depend on their key.
-        let mut shared = (usize::MAX, Memo::default());
+        let mut shared = (None, Memo::default());
         let mut last = None;
         each(frames, |(position, frame)| {
-            if shared.0 != frame.parent {
-                shared = (frame.parent, Memo::default());
+            if shared.0 != Some(frame.parent) {
+                shared = (Some(frame.parent), Memo::default());
             }
             let given = self.given_value(node, variable, position, &shared.1)?;
             let value = shared_final_value(variable, given, &mut last);
             let value = self.unless_excused(node, &frame.address, value)?;
             if !variable.validations.is_empty() {
                 let place = Place::new(module, position).with_self(node, value.clone());
-                let verdict = self.at(place, |evaluator| {
+                let judgement = self.at(place, |evaluator| {
                     self.judge_unless_excused(
                         node,
                         &frame.address,
@@ -39,11 +39,11 @@ impl Walk<'_> {
                         Rule::Validation,
                     )
                 });
-                self.record_check(node, checkable(&frame.address), verdict.unwrap_or_else(unjudged))?;
+                self.record_check(node, checkable(&frame.address), judgement.unwrap_or_else(unjudged))?;
             }
             // A module is validated for any caller.
             let any = || Value::unknown(variable.constraint.value_type()).with_marks(variable.marks());
-            Ok(if self.phase == Phase::Validate { any() } else { value })
+            Ok(if self.policy.is_generic { any() } else { value })
         })
     }
 
@@ -51,12 +51,12 @@ impl Walk<'_> {
         &self,
         node: NodeId,
         variable: &Variable,
-        frame: usize,
+        frame: FrameId,
         memo: &Memo,
-    ) -> Outcome<Option<(Value, Span)>> {
+    ) -> Reported<Option<(Value, Span)>> {
         let module = self.graph.nodes[node].module;
         let given = match self.graph.modules[module].caller {
-            None if self.phase == Phase::Validate => return Ok(Some((Value::dynamic(), variable.span))),
+            None if self.policy.is_generic => return Ok(Some((Value::dynamic(), variable.span))),
             None => self.inputs.get(&variable.name).map(|input| (input.value.clone(), input.span)),
             Some((_, call)) => match call.arguments.get(&variable.name) {
                 Some(argument) => {
@@ -78,7 +78,7 @@ impl Walk<'_> {
         Ok(given)
     }
 
-    pub(super) fn local(&self, node: NodeId, local: &Local) -> Outcome<Vec<Value>> {
+    pub(super) fn local(&self, node: NodeId, local: &Local) -> Reported<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         each(self.frames_of(node)?, |(position, frame)| {
             let value =
@@ -92,7 +92,7 @@ impl Walk<'_> {
         node: NodeId,
         output: &Output,
         settled: Option<&Value>,
-    ) -> Outcome<Vec<Value>> {
+    ) -> Reported<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         let frames = self.frames_of(node)?;
         let checkable =
@@ -102,12 +102,12 @@ impl Walk<'_> {
             let value = self.at(Place::new(module, position).read_for(node), |evaluator| {
                 if !output.preconditions.is_empty() {
                     let conditions = &output.preconditions;
-                    let Some(verdict) =
+                    let Some(judgement) =
                         self.judge_unless_excused(node, &frame.address, evaluator, conditions, Rule::Output)
                     else {
                         return Ok(Value::dynamic());
                     };
-                    self.record_check(node, checkable(&frame.address), verdict)?;
+                    self.record_check(node, checkable(&frame.address), judgement)?;
                 }
                 let value = settled.map_or_else(|| evaluator.eval(&output.expr), |value| Ok(value.clone()));
                 self.unless_excused(node, &frame.address, value)

@@ -13,9 +13,9 @@ use terrane_syntax::Body;
 use terrane_value::{Type, Value};
 
 use super::subject::place_answer;
-use super::{Cell, Phase, Place, Repeat, Walk, each};
+use super::{Cell, FIRST_FRAME, Place, Repeat, Walk, each};
 use crate::graph::{Binding, ModuleId, NodeId, ProviderKey, ProviderNode};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 
 /// A configured provider.
 #[derive(Clone)]
@@ -50,7 +50,7 @@ impl ProviderPool {
 }
 
 impl Walk<'_> {
-    pub(super) fn connect(&self, node: NodeId, provider: &ProviderNode<'_>) -> Outcome<Vec<Connection>> {
+    pub(super) fn connect(&self, node: NodeId, provider: &ProviderNode<'_>) -> Reported<Vec<Connection>> {
         let module = self.graph.nodes[node].module;
         let config = self.graph.modules[module].config;
         let keyed = provider.block.and_then(|block| config.provider_instances.get(&block.address));
@@ -64,7 +64,7 @@ impl Walk<'_> {
         };
         let is_unwritten = provider.block.is_none_or(|block| block.is_empty);
         // An empty block may be completed by the environment, which validation must not depend on.
-        if (self.phase == Phase::Validate && is_unwritten) || self.frames(module)?.all.is_empty() {
+        if (self.policy.is_generic && is_unwritten) || self.frames(module)?.all.is_empty() {
             return Ok(Vec::new());
         }
         each(instances, |(key, repeat)| {
@@ -72,7 +72,7 @@ impl Walk<'_> {
                 node,
                 provider,
                 provider.address.instance(key),
-                Place::new(module, 0).repeating(repeat),
+                Place::new(module, FIRST_FRAME).repeating(repeat),
             )
         })
     }
@@ -83,7 +83,7 @@ impl Walk<'_> {
         node: &ProviderNode<'_>,
         address: ProviderInstance,
         place: Place,
-    ) -> Outcome<Connection> {
+    ) -> Reported<Connection> {
         if let Some(substitute) = self.context.substitutes.and_then(|it| it.provider(&address)) {
             return Ok(Connection { address, provider: self.report.ok(substitute)? });
         }
@@ -100,7 +100,7 @@ impl Walk<'_> {
         {
             return Ok(Connection { address, provider: provider.clone() });
         }
-        let is_validating = self.phase == Phase::Validate;
+        let is_validating = self.policy.is_generic;
         let provider = self.report.ok(if is_validating { factory.shared() } else { factory.start() })?;
         let secrets = schema.provider.block.mark_sensitive(&marked);
         let accept = |response| {
@@ -110,7 +110,7 @@ impl Walk<'_> {
         };
         accept(provider.validate_provider_config(&config))?;
         if !is_validating {
-            if self.phase != Phase::Apply {
+            if !self.policy.is_applying {
                 self.context.interrupt.may_stop(&provider);
             }
             accept(provider.configure(&config))?;
@@ -133,7 +133,7 @@ impl Walk<'_> {
     }
 
     /// The provider that the configuration gives to the instance at `place`.
-    pub fn bound_connection(&self, binding: Option<Binding<'_>>, place: &Place) -> Outcome<&Connection> {
+    pub fn bound_connection(&self, binding: Option<Binding<'_>>, place: &Place) -> Reported<&Connection> {
         let Binding { node, key: selector } = binding.ok_or(Failed)?;
         let key =
             selector.map(|selector| self.provider_key(selector, place)).transpose()?.unwrap_or_default();
@@ -145,7 +145,7 @@ impl Walk<'_> {
         })
     }
 
-    fn provider_key(&self, selector: ProviderKey<'_>, place: &Place) -> Outcome<InstanceKey> {
+    fn provider_key(&self, selector: ProviderKey<'_>, place: &Place) -> Reported<InstanceKey> {
         let mut place = place.clone();
         if let Some(call) = selector.call {
             while place.module != call {
@@ -171,7 +171,7 @@ impl Walk<'_> {
         &self,
         provider: &ProviderInstance,
         object: &AbsResourceInstance,
-    ) -> Outcome<&Connection> {
+    ) -> Reported<&Connection> {
         let node = self.graph.find_provider(&provider.config);
         node.and_then(|node| self.connection(node, &provider.key)).ok_or_else(|| {
             let what = if node.is_some() { "instance" } else { "configuration" };

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics};
 
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 
 #[derive(Default)]
 pub(crate) struct Report(Mutex<Diagnostics>);
@@ -19,7 +19,7 @@ impl Report {
     }
 
     /// Fails if there is an error among them.
-    pub fn add_all(&self, diagnostics: Diagnostics) -> Outcome {
+    pub fn add_all(&self, diagnostics: Diagnostics) -> Reported {
         if diagnostics.is_empty() {
             return Ok(());
         }
@@ -28,7 +28,7 @@ impl Report {
         outcome
     }
 
-    pub fn ok<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> Outcome<T> {
+    pub fn ok<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> Reported<T> {
         result.map_err(|errors| {
             self.0.lock().extend(errors.into());
             Failed

@@ -7,14 +7,14 @@ use terrane_lang::{Budget, Evaluator, Memo, ProviderCall, ProviderFunction, Scop
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::{Marks, Value};
 
-use super::{Repeat, Walk};
+use super::{FIRST_FRAME, FrameId, Repeat, Walk};
 use crate::graph::{ModuleId, NodeId, NodeKind, ROOT};
 
 /// Where an expression is evaluated.
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
     pub module: ModuleId,
-    pub frame: usize,
+    pub frame: FrameId,
     pub repeat: Repeat,
     /// The node whose conditions or provisioners are evaluated, and the value that it is about to have.
     own: Option<(NodeId, Value)>,
@@ -23,12 +23,12 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub fn new(module: ModuleId, frame: usize) -> Self {
+    pub fn new(module: ModuleId, frame: FrameId) -> Self {
         Place { module, frame, repeat: Repeat::None, own: None, reader: None }
     }
 
     pub fn root() -> Self {
-        Place::new(ROOT, 0)
+        Place::new(ROOT, FIRST_FRAME)
     }
 
     pub fn repeating(self, repeat: Repeat) -> Self {
@@ -92,7 +92,7 @@ impl Scope for PlacedScope<'_, '_> {
     }
 
     fn note_file(&self, query: &FileQuery, digest: &dyn Fn() -> Option<String>) {
-        if let Some(reader) = self.place.reader.filter(|_| self.walk.phase == super::Phase::Plan) {
+        if let Some(reader) = self.place.reader.filter(|_| self.walk.policy.notes_files) {
             self.walk.files.note(reader, query, digest);
         }
     }
@@ -175,9 +175,7 @@ impl PlacedScope<'_, '_> {
             },
             (Referenceable::Terraform(name), _) => match &**name {
                 "workspace" => Ok(Value::string(self.walk.context.workspace)),
-                "applying" => {
-                    Ok(Value::bool(self.walk.phase == super::Phase::Apply).with_marks(Marks::EPHEMERAL))
-                }
+                "applying" => Ok(Value::bool(self.walk.policy.is_applying).with_marks(Marks::EPHEMERAL)),
                 _ => Err(no_attribute("terraform", name, &["workspace", "applying"])),
             },
             _ => match &self.place.own {

@@ -15,7 +15,7 @@ use terrane_value::{Marks, PathError, Value, conformance_errors};
 
 use super::{Connection, Instances, Report, Walk};
 use crate::graph::{ResourceNode, resource_schema};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Failed, Reported};
 use crate::{Event, Observer, Operation};
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Walk<'_> {
         resource: &'s ResourceNode<'s>,
         instances: &Instances,
         position: usize,
-    ) -> Outcome<Subject<'s>> {
+    ) -> Reported<Subject<'s>> {
         let connection = self.bound_connection(resource.binding, &instances.place_at(position))?;
         self.subject(instances.address_at(position), Some(resource), connection)
     }
@@ -50,7 +50,7 @@ impl Walk<'_> {
         address: AbsResourceInstance,
         resource: Option<&'s ResourceNode<'s>>,
         connection: &'s Connection,
-    ) -> Outcome<Subject<'s>> {
+    ) -> Reported<Subject<'s>> {
         let provider = &connection.address.config.provider;
         let resource = resource.filter(|resource| resource.block.provider.same_as(provider));
         let schema = match resource {
@@ -99,7 +99,7 @@ impl Subject<'_> {
 
     /// Reports what the provider said, without the `secrets` that it may quote. A failed apply can still
     /// have a result.
-    pub fn hear<T>(&self, response: Response<T>, secrets: &Value) -> (Option<T>, Outcome) {
+    pub fn hear<T>(&self, response: Response<T>, secrets: &Value) -> (Option<T>, Reported) {
         if response.diagnostics.is_empty() {
             return (response.value, Ok(()));
         }
@@ -109,7 +109,7 @@ impl Subject<'_> {
         (value, self.report.add_all(diagnostics))
     }
 
-    pub fn answer<T>(&self, response: Response<T>, secrets: &Value) -> Outcome<T> {
+    pub fn answer<T>(&self, response: Response<T>, secrets: &Value) -> Reported<T> {
         let (value, outcome) = self.hear(response, secrets);
         outcome?;
         value.ok_or_else(|| {
@@ -130,7 +130,7 @@ impl Subject<'_> {
         )
     }
 
-    pub fn require_conformance(&self, value: &Value, summary: &str) -> Outcome {
+    pub fn require_conformance(&self, value: &Value, summary: &str) -> Reported {
         let wanted = self.schema.block.implied_type();
         if value.ty().conforms_to(wanted) {
             return Ok(());
@@ -140,7 +140,7 @@ impl Subject<'_> {
     }
 
     /// Evaluates the block's body, and has the provider validate it.
-    pub fn configuration(&self, evaluator: &Evaluator<'_>) -> Outcome<Value> {
+    pub fn configuration(&self, evaluator: &Evaluator<'_>) -> Reported<Value> {
         let body = &self.block.ok_or(Failed)?.body;
         let config = self.report.ok(evaluator.decode(body, &self.schema.block))?;
         self.refuse_stored_ephemerals(body, &config)?;
@@ -153,7 +153,7 @@ impl Subject<'_> {
         self.answer(response, &config).map(|()| config)
     }
 
-    fn refuse_stored_ephemerals(&self, body: &Body, config: &Value) -> Outcome {
+    fn refuse_stored_ephemerals(&self, body: &Body, config: &Value) -> Reported {
         if !config.deep_marks().is_ephemeral() || self.address.resource.mode == ResourceMode::Ephemeral {
             return Ok(());
         }
@@ -198,9 +198,9 @@ impl Subject<'_> {
         &self,
         operation: Operation,
         before: &Value,
-        work: impl FnOnce() -> Outcome<T>,
+        work: impl FnOnce() -> Reported<T>,
         after: impl FnOnce(&T) -> Value,
-    ) -> Outcome<T> {
+    ) -> Reported<T> {
         let started = self.start(operation, before);
         let outcome = work();
         self.end(operation, started, &outcome.as_ref().map_or_else(|_| self.null(), after), outcome.is_err());

@@ -2,7 +2,7 @@
 
 use terrane_value::Value;
 
-use super::{Cell, Phase, Walk};
+use super::{Cell, FrameId, Walk};
 use crate::Transcript;
 use crate::graph::NodeId;
 
@@ -12,20 +12,20 @@ impl Walk<'_> {
     }
 
     pub(super) fn transcribed(&self, node: NodeId, values: Vec<Value>) -> Cell {
-        let transcript = self.transcript().filter(|_| self.phase != Phase::Validate);
+        let transcript = self.transcript().filter(|_| !self.policy.is_generic);
         if let (Some(transcript), Ok(frames)) = (transcript, self.frames_of(node)) {
             let name = self.graph.name(node);
             frames
                 .zip(&values)
                 .for_each(|((_, frame), value)| transcript.record(&name, &frame.address, value));
         }
-        Cell::Values(values)
+        Cell::Values(values.into())
     }
 
     /// Gives a node the values that it had in the run, if it had any and all are `usable`.
     pub fn replay(&self, node: NodeId, usable: impl Fn(&Value) -> bool) -> Option<()> {
         let (transcript, name) = (self.transcript()?, self.graph.name(node));
-        let recall = |(_, frame): (usize, &super::modules::Frame)| {
+        let recall = |(_, frame): (FrameId, &super::modules::Frame)| {
             transcript.recall(&name, &frame.address).filter(&usable)
         };
         let values = self.frames_of(node).ok()?.map(recall).collect::<Option<_>>()?;

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use index_vec::IndexVec;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use terrane_addr::{AbsResourceInstance, ResourceMode};
@@ -16,15 +17,15 @@ use super::{forcing, is_unknown_in};
 use crate::differences::{Difference, attribute_name, differences};
 use crate::graph::{NodeId, NodeKind, ResourceNode};
 use crate::plan::Setting;
-use crate::schedule::{Outcome, Steps};
-use crate::walk::{Instances, Phase, Walk};
+use crate::schedule::Reported;
+use crate::walk::{Instances, Walk, WalkPolicy};
 use crate::{Action, Inputs, Plan, Reason, ResourceChange};
 
 const MOST_LISTED: usize = 50;
 
 impl Setting<'_> {
-    /// By node: whether it is the block of one of `imports`, or depends on one.
-    pub(super) fn downstream(&self, imports: &[&ResourceChange]) -> Vec<bool> {
+    /// Whether each node is the block of one of `imports`, or depends on one.
+    pub(super) fn downstream(&self, imports: &[&ResourceChange]) -> IndexVec<NodeId, bool> {
         let blocks = imports.iter().filter_map(|change| self.graph.find_resource(&change.address.config()));
         self.graph.dag.reversed().closure(blocks)
     }
@@ -42,7 +43,7 @@ impl Setting<'_> {
         let suspects: Vec<NodeId> = blocks.filter(|&node| is_downstream[node]).collect();
         let first = imports.first().filter(|_| !suspects.is_empty())?;
         let tracer = Tracer {
-            walk: Walk::new(&self.context, &self.graph, &self.pool, Phase::Explore, inputs),
+            walk: Walk::new(&self.context, &self.graph, &self.pool, WalkPolicy::EXPLORE, inputs),
             plan,
             imported: imports.iter().map(|change| &change.address).collect(),
             is_needed: self.graph.dag.closure(suspects),
@@ -50,7 +51,7 @@ impl Setting<'_> {
             affected: Mutex::default(),
             replaced: Mutex::default(),
         };
-        tracer.walk.run(&self.graph.dag, &tracer);
+        tracer.walk.run_nodes(|node| tracer.visit(node));
         let replaced = tracer.replaced.into_inner();
         let (source, place) = match imports {
             [_] => (first.address.to_string(), &first.address),
@@ -74,16 +75,16 @@ struct Tracer<'a> {
     walk: Walk<'a>,
     plan: &'a Plan,
     imported: FxHashSet<&'a AbsResourceInstance>,
-    is_needed: Vec<bool>,
-    is_downstream: Vec<bool>,
+    is_needed: IndexVec<NodeId, bool>,
+    is_downstream: IndexVec<NodeId, bool>,
     /// The blocks with an object that an import changes.
     affected: Mutex<FxHashSet<NodeId>>,
     /// With the arguments to blame.
     replaced: Mutex<BTreeSet<(AbsResourceInstance, String)>>,
 }
 
-impl Steps for Tracer<'_> {
-    fn begin(&self, node: NodeId) -> Outcome<usize> {
+impl Tracer<'_> {
+    fn visit(&self, node: NodeId) -> Reported {
         match &self.walk.graph.nodes[node].kind {
             _ if !self.is_needed[node] => {}
             NodeKind::Provider(_) | NodeKind::Check(_) => {}
@@ -97,15 +98,9 @@ impl Steps for Tracer<'_> {
             // A value that cannot be evaluated is unknown to its readers, which is the careful answer.
             _ => drop(self.walk.visit(node)),
         }
-        Ok(0)
+        Ok(())
     }
 
-    fn is_quick(&self, _: usize) -> bool {
-        true
-    }
-}
-
-impl Tracer<'_> {
     /// Makes unknown what one instance has from an import.
     fn trace(&self, node: NodeId, resource: &ResourceNode<'_>, instances: &Instances, position: usize) {
         let (address, block) = (instances.address_at(position), &resource.schema.block);

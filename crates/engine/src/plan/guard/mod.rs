@@ -8,18 +8,18 @@ mod sameness;
 mod twins;
 
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::Relaxed;
 
 use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_value::{Path, Value};
 
-use super::planner::{Planner, Purpose};
+use super::planning::Planning;
+use super::policy::Policy;
 use super::{Moved, Setting};
 use crate::differences::{Difference, attribute_name, differences, listed, overlap};
 use crate::graph::NodeId;
-use crate::schedule::Outcome;
-use crate::walk::{Phase, Subject};
+use crate::schedule::Reported;
+use crate::walk::Subject;
 use crate::{ImportGuard, Plan, PlanOptions, Reason, ResourceChange, Selection};
 
 impl Setting<'_> {
@@ -75,22 +75,36 @@ impl Setting<'_> {
         let targets: BTreeSet<Target> = targets.into_iter().collect();
         let options =
             PlanOptions { selection: Selection::Only(targets.into_iter().collect()), ..options.clone() };
-        Planner::new(self, moved, &options, Purpose::Refresh, Phase::Explore)
-            .complete(None, &mut Diagnostics::new())
+        Planning::run(self, moved, &options, Policy::outlook(&options)).finish(
+            self,
+            &options,
+            None,
+            &mut Diagnostics::new(),
+        )
     }
 }
 
-impl Planner<'_> {
+#[derive(Clone, Copy)]
+pub(super) struct Guard<'p, 'a> {
+    planning: &'p Planning<'a>,
+    level: ImportGuard,
+}
+
+impl<'p, 'a> Guard<'p, 'a> {
+    pub fn new(planning: &'p Planning<'a>, level: ImportGuard) -> Self {
+        Guard { planning, level }
+    }
+
     /// Judges the real plan of an object that is being imported.
-    pub(super) fn guard(
+    pub fn judge(
         &self,
         node: Option<NodeId>,
         subject: &Subject<'_>,
         change: &ResourceChange,
         config: &Value,
-    ) -> Outcome {
-        let guard = self.options.import_guard;
-        let is_judged = self.purpose.judges(&change.address);
+    ) -> Reported {
+        let guard = self.level;
+        let is_judged = self.planning.policy.protects.covers(&change.address);
         if guard == ImportGuard::Off || !is_judged {
             return Ok(());
         }
@@ -131,7 +145,7 @@ impl Planner<'_> {
             "Nothing was imported. Make the configuration match the object, or list the arguments in \
              lifecycle.ignore_changes. To import it anyway, use {way_out}."
         );
-        self.has_refused.store(true, Relaxed);
+        self.planning.draft.note_refusal();
         Err(subject.fail(
             Diagnostic::error(format!("Import refused: the object would be {fate}"), detail).hint(hint),
         ))
@@ -147,10 +161,13 @@ impl Planner<'_> {
         if unknown.is_empty() {
             return String::new();
         }
-        let graph = self.walk.graph;
+        let graph = self.planning.walk.graph;
         let ancestors = node.map_or(&[][..], |node| graph.resource_ancestors(node));
-        let sources: Vec<String> =
-            ancestors.iter().filter(|&&it| self.ledger.is_creating(it)).map(|&it| graph.name(it)).collect();
+        let sources: Vec<String> = ancestors
+            .iter()
+            .filter(|&&it| self.planning.draft.is_creating(it))
+            .map(|&it| graph.name(it))
+            .collect();
         let unknown = unknown.join(", ");
         if sources.is_empty() {
             return format!("\n\nThe value of {unknown} is still unknown, so it cannot be shown to match.");

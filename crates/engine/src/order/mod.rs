@@ -1,47 +1,58 @@
-//! The steps of an apply, and what each waits for because of the configuration.
+//! The steps of an apply, and what each waits for. A plan finds them too, so that one without an order is refused.
+
+mod references;
+mod stored;
 
 use std::fmt::Write;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use terrane_addr::ResourceMode;
 use terrane_diag::{Diagnostic, Diagnostics};
 
-use super::references::add_references;
-use super::stored_order;
 use crate::graph::{Graph, NodeId, NodeKind, ROOT, Selected};
-use crate::schedule::Dag;
+use crate::schedule::{Dag, StepId};
 use crate::{Action, Mode, Plan, ResourceChange};
 
 /// How many changes of the built-in provider share one step, and so one sync of the journal.
 const LARGEST_BATCH: usize = 512;
 
-/// Changes are named by their position in the plan.
-pub(super) enum Step {
-    /// The graph's node with the same number. For a resource, this finds the instances.
-    Node,
-    Barrier,
-    /// Creates, updates or reads; for an unchanged instance, only judges the conditions.
-    Make(NodeId, Vec<usize>),
-    Destroy(Vec<usize>),
-    Forget(Vec<usize>),
+index_vec::define_index_type! {
+    /// One of a plan's changes.
+    pub(crate) struct ChangeId = u32;
 }
 
-pub(super) struct Order {
-    pub dag: Dag,
-    pub steps: Vec<Step>,
-    /// By step. Nodes that no change, output or check depends on are not evaluated.
-    pub is_needed: Vec<bool>,
-    /// By node. A provider that only serves unchanged objects is not started.
-    pub is_used_provider: Vec<bool>,
-    /// By node.
-    pub create_before_destroy: Vec<bool>,
+impl Plan {
+    pub(crate) fn change_at(&self, id: ChangeId) -> &ResourceChange {
+        &self.changes[id.index()]
+    }
+}
+
+pub(crate) enum Step {
+    /// For a resource, this finds the instances.
+    Node(NodeId),
+    Barrier,
+    /// Creates, updates or reads; for an unchanged instance, only judges the conditions.
+    Make(NodeId, Vec<ChangeId>),
+    Destroy(Vec<ChangeId>),
+    Forget(Vec<ChangeId>),
+}
+
+pub(crate) struct Order {
+    pub dag: Dag<StepId>,
+    pub steps: IndexVec<StepId, Step>,
+    /// Nodes that no change, output or check depends on are not evaluated.
+    pub is_needed: IndexVec<StepId, bool>,
+    /// A provider that only serves unchanged objects is not started.
+    pub is_used_provider: IndexVec<NodeId, bool>,
+    pub create_before_destroy: IndexVec<NodeId, bool>,
 }
 
 /// The steps of one change. Batched changes share them.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Halves {
-    pub make: Option<usize>,
-    pub destroy: Option<usize>,
+pub(crate) struct Halves {
+    pub make: Option<StepId>,
+    pub destroy: Option<StepId>,
 }
 
 /// Why a plan could not be applied, found while planning.
@@ -56,24 +67,28 @@ impl Order {
         let selected = Selected::new(graph, &plan.selection);
         let mut order = Order {
             dag: Dag::with_steps(count),
-            steps: std::iter::repeat_with(|| Step::Node).take(count).collect(),
-            is_needed: Vec::new(),
-            is_used_provider: vec![false; count],
-            create_before_destroy: Vec::new(),
+            steps: graph.nodes.indices().map(Step::Node).collect(),
+            is_needed: IndexVec::new(),
+            is_used_provider: graph.per_node(false),
+            create_before_destroy: IndexVec::new(),
         };
         let halves = order.add_changes(graph, plan)?;
         order.create_before_destroy = order.spread_create_before_destroy(graph, plan);
-        let mut wanted: Vec<usize> = (count..order.steps.len()).collect();
+        let mut wanted: Vec<StepId> = order.steps.indices().skip(count).collect();
         if plan.mode == Mode::Normal {
             wanted.extend(
-                (0..count).filter(|&node| selected.has_node(node) && is_evaluated_anyway(graph, node)),
+                graph
+                    .nodes
+                    .indices()
+                    .filter(|&node| selected.has_node(node) && is_evaluated_anyway(graph, node))
+                    .map(StepId::from),
             );
         }
-        add_references(&mut order, graph, plan, &halves);
+        references::add_references(&mut order, graph, plan, &halves);
         order.add_scoped_reads(graph);
         order.is_needed = order.dag.closure(wanted);
         order.note_other_provider_uses(graph);
-        match stored_order::arrange(graph, &order.dag, plan, &halves) {
+        match stored::arrange(graph, &order.dag, plan, &halves) {
             Ok(dag) => order.dag = dag,
             Err(cycles) => {
                 return Err(cycles.iter().map(|cycle| order.cycle_error(graph, plan, cycle)).collect());
@@ -87,31 +102,35 @@ impl Order {
     pub fn operations(&self, plan: &Plan) -> usize {
         let count = |step: &Step| match step {
             Step::Make(_, changes) => {
-                changes.iter().filter(|&&it| plan.changes[it].action.is_change()).count()
+                changes.iter().filter(|&&it| plan.change_at(it).action.is_change()).count()
             }
             Step::Destroy(changes) => changes.len(),
-            Step::Node | Step::Barrier | Step::Forget(_) => 0,
+            Step::Node(_) | Step::Barrier | Step::Forget(_) => 0,
         };
         self.steps.iter().map(count).sum()
     }
 
     /// As in the reference, an object inherits the flag at apply only from a resource that changes too.
-    fn spread_create_before_destroy(&self, graph: &Graph<'_>, plan: &Plan) -> Vec<bool> {
+    fn spread_create_before_destroy(&self, graph: &Graph<'_>, plan: &Plan) -> IndexVec<NodeId, bool> {
         let asking = self.steps.iter().filter_map(|step| {
             let Step::Make(node, changes) = step else { return None };
             let is_written = graph.resource(*node)?.block.lifecycle.create_before_destroy == Some(true);
-            (is_written || plan.changes[*changes.first()?].action == Action::CreateThenDelete)
+            (is_written || plan.change_at(*changes.first()?).action == Action::CreateThenDelete)
                 .then_some(*node)
         });
         graph.dag.closure(asking)
     }
 
-    pub fn add(&mut self, step: Step) -> usize {
+    pub fn add(&mut self, step: Step) -> StepId {
         self.steps.push(step);
         self.dag.add_step()
     }
 
-    fn add_changes(&mut self, graph: &Graph<'_>, plan: &Plan) -> Result<Vec<Halves>, Diagnostic> {
+    fn add_changes(
+        &mut self,
+        graph: &Graph<'_>,
+        plan: &Plan,
+    ) -> Result<IndexVec<ChangeId, Halves>, Diagnostic> {
         let edges = graph.nodes.iter().flat_map(|node| &node.edges);
         let read_by_key: FxHashSet<NodeId> =
             edges.filter(|edge| !edge.key.is_none()).map(|edge| edge.to).collect();
@@ -120,18 +139,19 @@ impl Order {
             .iter()
             .flat_map(|it| &it.config.module.removed)
             .any(|it| !it.provisioners.is_empty());
-        let mut all: Vec<Halves> = Vec::with_capacity(plan.changes.len());
-        let (mut forgotten, mut batch_start) = (Vec::new(), 0);
-        for (position, change) in plan.changes.iter().enumerate() {
+        let mut all = IndexVec::<ChangeId, Halves>::with_capacity(plan.changes.len());
+        let (mut forgotten, mut batch_start) = (Vec::new(), all.next_idx());
+        for change in &plan.changes {
+            let position = all.next_idx();
             let node = graph.find_resource(&change.address.config());
             let resource = node.and_then(|node| graph.resource(node));
             let is_plain = resource.map_or(!has_removal_provisioners, |it| {
                 it.is_in_process && it.block.provisioners.is_empty() && !it.has_conditions()
             });
-            let joins = (1..LARGEST_BATCH).contains(&(position - batch_start))
+            let joins = (1..LARGEST_BATCH).contains(&(position - batch_start).index())
                 && is_plain
                 && !node.is_some_and(|node| read_by_key.contains(&node))
-                && are_alike(plan, &plan.changes[batch_start], change);
+                && are_alike(plan, plan.change_at(batch_start), change);
             let makes = match change.action {
                 Action::NoOp => resource.is_some_and(|resource| resource.has_conditions()),
                 Action::Create
@@ -179,7 +199,7 @@ impl Order {
         let provider = graph.find_provider(&change.provider.config).filter(|_| change.action.is_change());
         for (step, provider) in make.into_iter().chain(destroy).filter_map(|step| Some((step, provider?))) {
             self.is_used_provider[provider] = true;
-            self.dag.wait(step, provider);
+            self.dag.wait(step, provider.into());
         }
         Ok(Halves { make, destroy })
     }
@@ -187,8 +207,10 @@ impl Order {
     /// The data source of a `check` block looks at the result, so it comes after all other changes.
     fn add_scoped_reads(&mut self, graph: &Graph<'_>) {
         let is_scoped =
-            |step: &usize| matches!(self.steps[*step], Step::Make(node, _) if graph.is_in_check(node));
-        let (reads, others): (Vec<_>, Vec<_>) = (0..self.steps.len())
+            |step: &StepId| matches!(self.steps[*step], Step::Make(node, _) if graph.is_in_check(node));
+        let (reads, others): (Vec<_>, Vec<_>) = self
+            .steps
+            .indices()
             .filter(|&step| matches!(self.steps[step], Step::Make(..) | Step::Destroy(_)))
             .partition(is_scoped);
         if reads.is_empty() {
@@ -203,7 +225,7 @@ impl Order {
 
     /// Ephemeral resources and function calls use providers too.
     fn note_other_provider_uses(&mut self, graph: &Graph<'_>) {
-        for (id, node) in graph.nodes.iter().enumerate().filter(|(id, _)| self.is_needed[*id]) {
+        for (id, node) in graph.nodes.iter_enumerated().filter(|(id, _)| self.is_needed[StepId::from(*id)]) {
             let own = graph
                 .resource(id)
                 .filter(|it| it.mode() != ResourceMode::Ephemeral)
@@ -215,20 +237,20 @@ impl Order {
         }
     }
 
-    fn cycle_error(&self, graph: &Graph<'_>, plan: &Plan, cycle: &[usize]) -> Diagnostic {
+    fn cycle_error(&self, graph: &Graph<'_>, plan: &Plan, cycle: &[StepId]) -> Diagnostic {
         let mut detail =
             String::from("The changes cannot be put in order, because each of these must wait for the next:");
         for &step in cycle {
-            let first = |changes: &[usize]| {
-                changes.first().map(|&it| plan.changes[it].address.to_string()).unwrap_or_default()
+            let first = |changes: &[ChangeId]| {
+                changes.first().map(|&it| plan.change_at(it).address.to_string()).unwrap_or_default()
             };
             let _ = match self.steps.get(step) {
                 Some(Step::Make(_, changes)) => {
                     write!(detail, "\n  - creating or updating {}", first(changes))
                 }
                 Some(Step::Destroy(changes)) => write!(detail, "\n  - destroying {}", first(changes)),
-                Some(Step::Node) if graph.resource(step).is_none() => {
-                    write!(detail, "\n  - {}", graph.name(step))
+                Some(&Step::Node(node)) if graph.resource(node).is_none() => {
+                    write!(detail, "\n  - {}", graph.name(node))
                 }
                 _ => Ok(()),
             };

@@ -5,14 +5,15 @@
 //! either side of it, except with `create_before_destroy`, where it comes after them. Steps meet at one
 //! barrier for each resource, so two large resources cost their sum rather than their product.
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsProviderConfig, ConfigResource};
 use terrane_state::Object;
 
-use super::order::Halves;
+use super::{ChangeId, Halves};
 use crate::dependencies::DependencyTarget;
 use crate::graph::Graph;
-use crate::schedule::Dag;
+use crate::schedule::{Dag, StepId};
 use crate::{Action, Plan, ResourceChange};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,7 +53,7 @@ enum Yielding {
 }
 
 struct Party<'p> {
-    step: usize,
+    step: StepId,
     role: Role,
     change: &'p ResourceChange,
     object: Option<&'p Object>,
@@ -73,23 +74,23 @@ impl Party<'_> {
 }
 
 struct Members<'p> {
-    steps: Vec<usize>,
+    steps: Vec<StepId>,
     provider: &'p AbsProviderConfig,
     /// They are known by this address only from before a move.
     is_former: bool,
     /// One of them is replaced.
     has_successor: bool,
     /// The barriers before and after them.
-    barriers: [Option<usize>; 2],
+    barriers: [Option<StepId>; 2],
 }
 
 /// `base` with the stored order added, or the loops that this makes.
 pub(super) fn arrange(
     graph: &Graph<'_>,
-    base: &Dag,
+    base: &Dag<StepId>,
     plan: &Plan,
-    halves: &[Halves],
-) -> Result<Dag, Vec<Vec<usize>>> {
+    halves: &IndexVec<ChangeId, Halves>,
+) -> Result<Dag<StepId>, Vec<Vec<StepId>>> {
     let mut parties = parties(graph, plan, halves);
     if parties.iter().all(|party| party.role == Role::Maker) {
         return Ok(base.clone());
@@ -103,7 +104,7 @@ pub(super) fn arrange(
     })
 }
 
-fn parties<'p>(graph: &Graph<'_>, plan: &'p Plan, halves: &[Halves]) -> Vec<Party<'p>> {
+fn parties<'p>(graph: &Graph<'_>, plan: &'p Plan, halves: &IndexVec<ChangeId, Halves>) -> Vec<Party<'p>> {
     let mut seen = FxHashSet::default();
     let mut parties = Vec::new();
     for (change, halves) in plan.changes.iter().zip(halves).filter(|(change, _)| change.action.is_change()) {
@@ -143,10 +144,10 @@ fn postpone_dependencies(parties: &mut [Party<'_>]) {
 
 fn connect(
     graph: &Graph<'_>,
-    base: &Dag,
+    base: &Dag<StepId>,
     parties: &[Party<'_>],
     yielding: Yielding,
-) -> Result<Dag, Vec<Vec<usize>>> {
+) -> Result<Dag<StepId>, Vec<Vec<StepId>>> {
     let mut dag = base.clone();
     order_within_instances(&mut dag, parties);
     let mut groups = members(parties);
@@ -192,7 +193,7 @@ fn is_configured(graph: &Graph<'_>, dependent: &ConfigResource, dependency: &Con
     nodes.is_some_and(|(node, ancestor)| graph.resource_ancestors(node).binary_search(&ancestor).is_ok())
 }
 
-fn order_within_instances(dag: &mut Dag, parties: &[Party<'_>]) {
+fn order_within_instances(dag: &mut Dag<StepId>, parties: &[Party<'_>]) {
     for together in parties.chunk_by(|a, b| a.change.address == b.change.address) {
         let Some(maker) = together.iter().find(|party| party.role == Role::Maker) else { continue };
         for party in together {
@@ -232,7 +233,7 @@ fn members<'p>(parties: &[Party<'p>]) -> FxHashMap<DependencyTarget, [Option<Mem
 
 impl Members<'_> {
     /// The step that they all wait for, or the one that waits for them all.
-    fn barrier(&mut self, dag: &mut Dag, is_before: bool) -> usize {
+    fn barrier(&mut self, dag: &mut Dag<StepId>, is_before: bool) -> StepId {
         *self.barriers[usize::from(is_before)].get_or_insert_with(|| {
             let barrier = dag.add_step();
             for &step in &self.steps {
@@ -244,7 +245,7 @@ impl Members<'_> {
 }
 
 /// Drops only edges that lie on a loop. Of those, as many are kept as a bounded search allows.
-fn add_unless_cyclic(dag: &mut Dag, edges: &[(usize, usize)]) {
+fn add_unless_cyclic(dag: &mut Dag<StepId>, edges: &[(StepId, StepId)]) {
     const MOST_SEARCHES: usize = 2000;
     if edges.is_empty() {
         return;
@@ -252,10 +253,10 @@ fn add_unless_cyclic(dag: &mut Dag, edges: &[(usize, usize)]) {
     let mut trial = dag.clone();
     edges.iter().for_each(|&(step, dependency)| trial.wait(step, dependency));
     let component = trial.components();
-    let (tangled, free): (Vec<_>, Vec<_>) =
+    let (looping, free): (Vec<_>, Vec<_>) =
         edges.iter().partition(|(step, other)| component[*step] == component[*other]);
     free.into_iter().for_each(|(step, dependency)| dag.wait(step, dependency));
-    for (step, dependency) in tangled.into_iter().take(MOST_SEARCHES) {
+    for (step, dependency) in looping.into_iter().take(MOST_SEARCHES) {
         if !dag.closure([dependency])[step] {
             dag.wait(step, dependency);
         }

@@ -4,30 +4,37 @@
 //! resources of a repeated module it waits only within the module instance, so that a slow or failed object
 //! in one instance does not hold up the others.
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use terrane_addr::{InstanceKey, ModuleInstance, Reference, ResourceMode};
 
-use super::order::{Halves, Order, Step};
+use super::{ChangeId, Halves, Order, Step};
 use crate::Plan;
 use crate::graph::{Cause, Edge, Graph, NodeId, ROOT};
+use crate::schedule::StepId;
 
 /// Some instances of a resource: in one module instance or in all, and with one key or any.
 type Share<'a> = (NodeId, Option<&'a ModuleInstance>, Option<&'a InstanceKey>);
 
 struct Linker<'o, 'a> {
     order: &'o mut Order,
-    /// By node: the edges that hold within each module instance.
-    local: Vec<Vec<&'a Edge>>,
-    makers: FxHashMap<Share<'a>, Vec<usize>>,
-    barriers: FxHashMap<Share<'a>, usize>,
-    gates: FxHashMap<(NodeId, Option<&'a ModuleInstance>), usize>,
+    /// The edges that hold within each module instance.
+    local: IndexVec<NodeId, Vec<&'a Edge>>,
+    makers: FxHashMap<Share<'a>, Vec<StepId>>,
+    barriers: FxHashMap<Share<'a>, StepId>,
+    gates: FxHashMap<(NodeId, Option<&'a ModuleInstance>), StepId>,
     /// The gates that wait for nothing yet. A list, since chains may be too long for recursion.
-    unlinked: Vec<(NodeId, Option<&'a ModuleInstance>, usize)>,
+    unlinked: Vec<(NodeId, Option<&'a ModuleInstance>, StepId)>,
 }
 
-pub(super) fn add_references(order: &mut Order, graph: &Graph<'_>, plan: &Plan, halves: &[Halves]) {
-    let (local, whole): (Vec<_>, Vec<_>) =
-        (0..graph.nodes.len()).map(|node| split_edges(graph, node)).unzip();
+pub(super) fn add_references(
+    order: &mut Order,
+    graph: &Graph<'_>,
+    plan: &Plan,
+    halves: &IndexVec<ChangeId, Halves>,
+) {
+    let (local, whole): (IndexVec<NodeId, _>, IndexVec<NodeId, _>) =
+        graph.nodes.indices().map(|node| split_edges(graph, node)).unzip();
     let mut linker = Linker {
         order,
         local,
@@ -37,11 +44,11 @@ pub(super) fn add_references(order: &mut Order, graph: &Graph<'_>, plan: &Plan, 
         unlinked: Vec::new(),
     };
     linker.add_makers(graph, plan, halves);
-    for (node, edges) in whole.into_iter().enumerate() {
-        edges.into_iter().for_each(|edge| linker.link(node, edge, None));
+    for (node, edges) in whole.into_iter_enumerated() {
+        edges.into_iter().for_each(|edge| linker.link(node.into(), edge, None));
     }
     while let Some((node, module, gate)) = linker.unlinked.pop() {
-        linker.order.dag.wait(gate, node);
+        linker.order.dag.wait(gate, node.into());
         for position in 0..linker.local[node].len() {
             linker.link(gate, linker.local[node][position], module);
         }
@@ -49,8 +56,8 @@ pub(super) fn add_references(order: &mut Order, graph: &Graph<'_>, plan: &Plan, 
 }
 
 impl<'a> Linker<'_, 'a> {
-    fn add_makers(&mut self, graph: &Graph<'_>, plan: &'a Plan, halves: &[Halves]) {
-        for (position, (change, halves)) in plan.changes.iter().zip(halves).enumerate() {
+    fn add_makers(&mut self, graph: &Graph<'_>, plan: &'a Plan, halves: &IndexVec<ChangeId, Halves>) {
+        for (change, (position, halves)) in plan.changes.iter().zip(halves.iter_enumerated()) {
             let Some(step) = halves.make else { continue };
             let Step::Make(node, ref changes) = self.order.steps[step] else { continue };
             if changes[0] != position {
@@ -68,7 +75,7 @@ impl<'a> Linker<'_, 'a> {
         }
     }
 
-    fn link(&mut self, step: usize, edge: &'a Edge, module: Option<&'a ModuleInstance>) {
+    fn link(&mut self, step: StepId, edge: &'a Edge, module: Option<&'a ModuleInstance>) {
         let gate = self.gate(edge.to, module);
         self.order.dag.wait(step, gate);
         let shares = [Some(&edge.key), None].map(|key| (edge.to, module, key));
@@ -84,9 +91,9 @@ impl<'a> Linker<'_, 'a> {
     }
 
     /// The step after which all that a node refers to is done, in one module instance or in all.
-    fn gate(&mut self, node: NodeId, module: Option<&'a ModuleInstance>) -> usize {
+    fn gate(&mut self, node: NodeId, module: Option<&'a ModuleInstance>) -> StepId {
         if self.local[node].is_empty() {
-            return node;
+            return node.into();
         }
         *self.gates.entry((node, module)).or_insert_with(|| {
             let gate = self.order.add(Step::Barrier);

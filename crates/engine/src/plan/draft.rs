@@ -1,8 +1,11 @@
 //! What a planning walk has found so far.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, ModuleInstance};
+use terrane_diag::Diagnostics;
 use terrane_state::Update;
 use terrane_value::Value;
 
@@ -10,7 +13,10 @@ use crate::graph::NodeId;
 use crate::{Action, ResourceChange};
 
 #[derive(Default)]
-pub(super) struct Ledger(Mutex<Entries>);
+pub(super) struct Draft {
+    entries: Mutex<Entries>,
+    has_refused: AtomicBool,
+}
 
 #[derive(Default)]
 pub(super) struct Entries {
@@ -20,6 +26,8 @@ pub(super) struct Entries {
     pub updates: Vec<Update>,
     /// The configuration of each declared instance. Only a survey keeps it.
     pub configurations: FxHashMap<AbsResourceInstance, Value>,
+    /// The faults of imports whose target is not declared.
+    pub lost_imports: Diagnostics,
     /// The positions in `changes` of the updates and replacements.
     revisions: FxHashMap<AbsResourceInstance, usize>,
     /// The module instances in which a block has any change.
@@ -29,9 +37,9 @@ pub(super) struct Entries {
     creating: FxHashSet<NodeId>,
 }
 
-impl Ledger {
+impl Draft {
     pub fn change(&self, node: Option<NodeId>, change: ResourceChange) {
-        let mut entries = self.0.lock();
+        let mut entries = self.entries.lock();
         // Nothing can refer to a deposed object, so no read waits for its end.
         if let Some(node) = node.filter(|_| change.action.is_change() && change.deposed.is_none()) {
             let module = &change.address.module;
@@ -49,38 +57,55 @@ impl Ledger {
     }
 
     pub fn drift(&self, change: ResourceChange) {
-        self.0.lock().drift.push(change);
+        self.entries.lock().drift.push(change);
     }
 
     pub fn update(&self, update: Update) {
-        self.0.lock().updates.push(update);
+        self.entries.lock().updates.push(update);
     }
 
     pub fn configuration(&self, address: &AbsResourceInstance, config: &Value) {
-        self.0.lock().configurations.insert(address.clone(), config.clone());
+        self.entries.lock().configurations.insert(address.clone(), config.clone());
+    }
+
+    pub fn lost_imports(&self, faults: Diagnostics) {
+        self.entries.lock().lost_imports.extend(faults);
+    }
+
+    /// Notes that the import guard has refused an object.
+    pub fn note_refusal(&self) {
+        self.has_refused.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_refused(&self) -> bool {
+        self.has_refused.load(Ordering::Relaxed)
     }
 
     /// Whether a block has a change, in one module instance or in any.
     pub fn is_pending(&self, node: NodeId, module: Option<&ModuleInstance>) -> bool {
-        self.0.lock().pending.get(&node).is_some_and(|all| module.is_none_or(|module| all.contains(module)))
+        self.entries
+            .lock()
+            .pending
+            .get(&node)
+            .is_some_and(|all| module.is_none_or(|module| all.contains(module)))
     }
 
     pub fn is_revised(&self, node: NodeId, module: &ModuleInstance) -> bool {
-        self.0.lock().revised.contains(&(node, module.clone()))
+        self.entries.lock().revised.contains(&(node, module.clone()))
     }
 
     pub fn is_creating(&self, node: NodeId) -> bool {
-        self.0.lock().creating.contains(&node)
+        self.entries.lock().creating.contains(&node)
     }
 
     /// The values before and after, if the instance is updated or replaced.
     pub fn revision(&self, address: &AbsResourceInstance) -> Option<(Value, Value)> {
-        let entries = self.0.lock();
+        let entries = self.entries.lock();
         let change = &entries.changes[*entries.revisions.get(address)?];
         Some((change.before.clone(), change.after.clone()))
     }
 
     pub fn take(&self) -> Entries {
-        std::mem::take(&mut *self.0.lock())
+        std::mem::take(&mut *self.entries.lock())
     }
 }

@@ -6,15 +6,15 @@ use terrane_addr::AbsResourceInstance;
 use terrane_provider::RemoteObject;
 use terrane_state::Object;
 
-use super::inventory::{Group, Stored};
-use super::planner::{Planner, Purpose};
-use crate::schedule::{Failed, Outcome};
+use super::inventory::{Group, StoredObject};
+use super::planning::Planning;
+use crate::schedule::{Failed, Reported};
 use crate::stored::Live;
 use crate::walk::{Place, Subject};
-use crate::{Action, Mode, ResourceChange};
+use crate::{Action, ResourceChange};
 
-impl Planner<'_> {
-    pub(super) fn read_early(&self, group: &Group, stored: &Stored) -> Outcome {
+impl Planning<'_> {
+    pub(super) fn read_early(&self, group: &Group, stored: &StoredObject) -> Reported {
         let resource = group.node.and_then(|node| self.walk.graph.resource(node)).ok_or(Failed)?;
         let connection = self.walk.bound_connection(resource.binding, &Place::root())?;
         // An object that another provider configuration made may be a leftover, which only that one may read.
@@ -27,10 +27,14 @@ impl Planner<'_> {
     }
 
     /// The object, upgraded and refreshed. `None` if it is gone.
-    pub(super) fn load<'s>(&self, stored: &'s Stored, subject: &Subject<'_>) -> Outcome<Option<&'s Live>> {
+    pub(super) fn load<'s>(
+        &self,
+        stored: &'s StoredObject,
+        subject: &Subject<'_>,
+    ) -> Reported<Option<&'s Live>> {
         let loaded = stored.loaded.get_or_init(|| {
             let earlier = self.recall(stored, subject)?;
-            let now = if self.options.skip_refresh || self.options.mode == Mode::Destroy {
+            let now = if !self.policy.refreshes {
                 Some(earlier)
             } else {
                 let now = subject.refresh(&earlier)?;
@@ -39,14 +43,14 @@ impl Planner<'_> {
             };
             let live = now.map(|remote| subject.revise(&stored.object, remote)).transpose()?;
             if live.is_none() {
-                self.ledger.update(subject.update(None));
+                self.draft.update(subject.update(None));
             }
             Ok(live)
         });
         loaded.as_ref().map(Option::as_ref).map_err(|_| Failed)
     }
 
-    fn recall(&self, stored: &Stored, subject: &Subject<'_>) -> Outcome<RemoteObject> {
+    fn recall(&self, stored: &StoredObject, subject: &Subject<'_>) -> Reported<RemoteObject> {
         let provider = &stored.provider.config.provider;
         let is_foreign = |from: &&AbsResourceInstance| {
             from.resource.type_name != stored.address.resource.type_name
@@ -58,33 +62,29 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn moved_from(&self, address: &AbsResourceInstance) -> Option<&AbsResourceInstance> {
-        self.moved.results.moved.get(address)
-    }
-
     fn note_drift(&self, subject: &Subject<'_>, earlier: &RemoteObject, now: Option<&RemoteObject>) {
         let moved_from = self.moved_from(&subject.address);
         let action = match now {
-            _ if subject.deposed.is_some() && !matches!(self.purpose, Purpose::Verify(_)) => return,
+            _ if subject.deposed.is_some() && !self.policy.notes_deposed_drift => return,
             None => Action::Delete,
             Some(now) if now.value.unmark_deep().0 != earlier.value.unmark_deep().0 => Action::Update,
-            Some(_) if moved_from.is_some() && self.options.mode == Mode::RefreshOnly => Action::NoOp,
+            Some(_) if moved_from.is_some() && self.policy.notes_moves => Action::NoOp,
             Some(_) => return,
         };
         let after = now.map_or_else(|| subject.null(), |now| now.value.clone());
         let provider = subject.connection.address.clone();
         let change =
             ResourceChange::new(subject.address.clone(), provider, action, earlier.value.clone(), after);
-        self.ledger.drift(ResourceChange { moved_from: moved_from.cloned(), ..change });
+        self.draft.drift(ResourceChange { moved_from: moved_from.cloned(), ..change });
     }
 
     /// Puts `object` into the state that the apply starts from.
-    pub(super) fn keep(&self, subject: &Subject<'_>, stored: Option<&Stored>, object: Arc<Object>) {
-        let is_there = |stored: &Stored| {
+    pub(super) fn keep(&self, subject: &Subject<'_>, stored: Option<&StoredObject>, object: Arc<Object>) {
+        let is_there = |stored: &StoredObject| {
             Arc::ptr_eq(&stored.object, &object) && stored.provider.same_as(&subject.connection.address)
         };
         if !stored.is_some_and(is_there) {
-            self.ledger.update(subject.update(Some(object)));
+            self.draft.update(subject.update(Some(object)));
         }
     }
 }

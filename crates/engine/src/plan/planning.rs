@@ -1,0 +1,106 @@
+//! What the parts of the planner share while they walk, and what is left when they are done.
+
+use terrane_addr::AbsResourceInstance;
+use terrane_config::Resource;
+use terrane_diag::Diagnostic;
+use terrane_state::Object;
+use terrane_value::Value;
+
+use super::draft::Draft;
+use super::inventory::{Inventory, StoredObject};
+use super::planner::Planner;
+use super::policy::Policy;
+use super::{Moved, Setting};
+use crate::dependencies::destroyed_by;
+use crate::graph::NodeId;
+use crate::schedule::Reported;
+use crate::walk::Walk;
+use crate::{PlanOptions, ResourceChange};
+
+pub(super) struct Planning<'a> {
+    pub policy: Policy<'a>,
+    pub walk: Walk<'a>,
+    pub moved: &'a Moved,
+    pub inventory: Inventory,
+    pub draft: Draft,
+}
+
+impl<'a> Planning<'a> {
+    /// Walks the graph and the stored objects. The mode in `options` has no say: `policy` has.
+    pub fn run(
+        setting: &'a Setting<'a>,
+        moved: &'a Moved,
+        options: &'a PlanOptions<'a>,
+        policy: Policy<'a>,
+    ) -> Self {
+        let Setting { context, graph, pool, .. } = setting;
+        let walk =
+            Walk::new(context, graph, pool, policy.walk, &options.inputs).selecting(&options.selection);
+        let mut inventory = Inventory::new(graph, &moved.state);
+        if policy.blocks.are_recalled() {
+            let is_destroyed = destroyed_by(&options.selection, &moved.state, &moved.results.moved);
+            inventory.select(|_, address| is_destroyed(address));
+        } else {
+            inventory.select(|node, address| walk.coverage.selected.has_instance(node, address));
+        }
+        let planning = Planning { policy, walk, moved, inventory, draft: Draft::default() };
+        Planner::new(&planning, &setting.removals, options).run();
+        planning
+    }
+
+    pub fn moved_from(&self, address: &AbsResourceInstance) -> Option<&AbsResourceInstance> {
+        self.moved.results.moved.get(address)
+    }
+
+    /// Whether the instances of its block, or of a module around it, could not be told.
+    pub fn is_undecided(&self, address: &AbsResourceInstance) -> bool {
+        self.walk.graph.find_resource(&address.config()).is_some_and(|node| {
+            let found = self.walk.find_frame(&address.module);
+            !found.is_ok_and(|it| {
+                it.is_none_or(|(_, frame)| self.walk.instances(node)[frame].expansion.is_known)
+            })
+        })
+    }
+
+    /// Lets expressions see an instance that is no longer declared, and that the run does not delete.
+    pub fn show_surplus(&self, node: NodeId, stored: &StoredObject, value: Option<Value>) {
+        if let (None, Ok(Some((_, frame)))) = (stored.deposed, self.walk.find_frame(&stored.address.module)) {
+            self.walk.instances(node)[frame].set_surplus(&stored.address.key, value);
+            self.walk.note_gap(node);
+        }
+    }
+
+    /// Enforces `prevent_destroy`.
+    pub fn permit(&self, block: &Resource, change: &ResourceChange) -> Reported {
+        let is_protected = block.lifecycle.prevent_destroy && self.policy.protects.covers(&change.address);
+        if !(is_protected && change.action.destroys() && change.deposed.is_none()) {
+            return Ok(());
+        }
+        let detail = format!(
+            "{} has lifecycle.prevent_destroy set, but the plan calls for it to be destroyed.",
+            change.address
+        );
+        let hint = "Undo the change that causes this, leave the resource out with -exclude, or switch prevent_destroy off.";
+        let error =
+            Diagnostic::error("Instance cannot be destroyed", detail).at(block.span).about(&change.address);
+        Err(self.walk.report.fail(error.hint(hint)))
+    }
+
+    /// Whether an object that would be deleted is forgotten because the state says so.
+    pub fn skips_destroy(&self, address: &AbsResourceInstance, object: &Object) -> bool {
+        if !(object.skips_destroy() && self.policy.honours_skip_destroy) {
+            return false;
+        }
+        if self.policy.protects.covers(address) {
+            let detail = format!(
+                "The state marks {address} with \"skip_destroy\", so its object stays, and is no longer managed."
+            );
+            let hint =
+                "To delete it, put a removed block with destroy = true in the place of its resource block.";
+            self.walk
+                .report
+                .add(Diagnostic::warning("An object is forgotten and not deleted", detail).hint(hint));
+        }
+        true
+    }
+}

@@ -1,0 +1,71 @@
+//! Which attributes the changes depend on, and so which drift is worth showing.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_state::State;
+use terrane_value::Str;
+
+use super::planning::Planning;
+use crate::graph::{Cause, NodeId};
+use crate::schedule::Dag;
+use crate::{OutputChange, RelevantAttribute, ResourceChange};
+
+impl Planning<'_> {
+    /// Every attribute that a changing resource or output reads, through any chain of named values.
+    pub(super) fn relevant_attributes(
+        &self,
+        changes: &[ResourceChange],
+        outputs: &BTreeMap<Str, OutputChange>,
+        prior_state: &State,
+    ) -> Vec<RelevantAttribute> {
+        let graph = self.walk.graph;
+        let changing = changes.iter().filter(|change| change.action.is_change());
+        let mut starts: Vec<NodeId> =
+            changing.filter_map(|change| graph.find_resource(&change.address.config())).collect();
+        let is_changing = |name: &Str| outputs.get(name).is_some_and(|output| output.action.is_change());
+        starts.extend(
+            graph.root_outputs().filter(|(_, output)| is_changing(&output.name)).map(|(node, _)| node),
+        );
+        // The outputs of child modules are not stored, so the reference takes them all for changing.
+        let root_outputs: FxHashSet<NodeId> = graph.root_outputs().map(|(node, _)| node).collect();
+        starts.extend(
+            graph
+                .nodes
+                .indices()
+                .filter(|node| graph.output(*node).is_some() && !root_outputs.contains(node)),
+        );
+        if self.policy.blocks.are_recalled() {
+            let dropped = prior_state.resources.keys().filter(|address| !address.resource.is_managed());
+            starts.extend(dropped.filter_map(|address| graph.find_resource(&address.config())));
+        }
+        if starts.is_empty() {
+            return Vec::new();
+        }
+        let is_start: FxHashSet<NodeId> = starts.iter().copied().collect();
+        let reads = |node: NodeId| {
+            let is_followed = graph.resource(node).is_none() || is_start.contains(&node);
+            graph.nodes[node].edges.iter().filter(move |edge| is_followed && edge.cause == Cause::Value)
+        };
+        let mut flow = Dag::with_steps(graph.nodes.len());
+        graph.nodes.indices().for_each(|node| reads(node).for_each(|edge| flow.wait(node, edge.to)));
+        let reached = flow.closure(starts);
+        // A destroy expands no block, so there the state says where each resource is.
+        let mut stored = FxHashMap::<_, Vec<_>>::default();
+        for address in prior_state.resources.keys().filter(|_| self.policy.blocks.are_recalled()) {
+            stored.entry(graph.find_resource(&address.config())).or_default().push(address);
+        }
+        let mut seen = FxHashSet::default();
+        let edges = graph.nodes.indices().filter(|&node| reached[node]).flat_map(reads);
+        let attributes =
+            edges.filter(|edge| seen.insert((edge.to, &edge.key, &edge.path))).flat_map(|edge| {
+                let expanded = || self.walk.instances(edge.to).iter().map(|it| &it.address).collect();
+                let addresses = stored.get(&Some(edge.to)).cloned().unwrap_or_else(expanded);
+                addresses.into_iter().map(|address| RelevantAttribute {
+                    resource: address.instance(edge.key.clone()),
+                    path: edge.path.clone(),
+                })
+            });
+        attributes.collect()
+    }
+}
