@@ -1,7 +1,10 @@
 //! `-target` and `-exclude`.
 
 use index_vec::IndexVec;
-use terrane_addr::{AbsResource, AbsResourceInstance, ConfigResource, InstanceKey, ModuleInstance, Target};
+use rustc_hash::FxHashSet;
+use terrane_addr::{
+    AbsResource, AbsResourceInstance, ConfigResource, InstanceKey, ModuleInstance, ModulePath, Target,
+};
 
 use super::{Graph, NodeId, NodeKind};
 use crate::Selection;
@@ -12,12 +15,20 @@ pub(crate) struct Selected<'a> {
     nodes: IndexVec<NodeId, bool>,
     /// The resources that an address names. Only some of their instances may be meant.
     named: IndexVec<NodeId, bool>,
+    /// The modules whose call depends on something excluded. So does what has lost its block in one.
+    dropped_modules: FxHashSet<ModulePath>,
 }
 
 impl<'a> Selected<'a> {
     pub fn new(graph: &Graph<'_>, selection: &'a Selection) -> Self {
+        let mut dropped_modules = FxHashSet::default();
         let (Selection::Only(targets) | Selection::Except(targets)) = selection else {
-            return Selected { selection, nodes: graph.per_node(true), named: graph.per_node(false) };
+            return Selected {
+                selection,
+                nodes: graph.per_node(true),
+                named: graph.per_node(false),
+                dropped_modules,
+            };
         };
         let address = |node: NodeId| match &graph.nodes[node].kind {
             NodeKind::Resource(resource) => Some(&resource.address),
@@ -37,6 +48,9 @@ impl<'a> Selected<'a> {
                 .filter(|&node| named[node])
                 .flat_map(|node| dependents.dependencies(node));
             let dropped = dependents.closure(direct.copied());
+            dropped_modules.extend(
+                graph.modules.iter().filter(|it| dropped[it.expand]).map(|it| it.config.path.clone()),
+            );
             let is_kept =
                 |it: &ConfigResource| !targets.iter().any(|target| contains_every_instance(target, it));
             graph
@@ -56,7 +70,12 @@ impl<'a> Selected<'a> {
                 let sources = graph.resource_ancestors(node);
                 !sources.is_empty() && sources.iter().all(|&source| covered[source])
             });
-        Selected { selection, nodes: graph.dag.closure(chosen.iter().copied().chain(outputs)), named }
+        Selected {
+            selection,
+            nodes: graph.dag.closure(chosen.iter().copied().chain(outputs)),
+            named,
+            dropped_modules,
+        }
     }
 
     pub fn is_all(&self) -> bool {
@@ -72,6 +91,11 @@ impl<'a> Selected<'a> {
         match node {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.named[node] => true,
+            None if !self.dropped_modules.is_empty()
+                && self.dropped_modules.contains(&address.module.path()) =>
+            {
+                false
+            }
             _ => self.selection.covers(address),
         }
     }
