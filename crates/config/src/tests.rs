@@ -36,7 +36,7 @@ fn load_with(loader: &mut Loader, locator: &mut dyn ModuleLocator) -> (Config, D
 }
 
 fn load(files: &[(&str, &str)]) -> (Config, Diagnostics) {
-    load_with(&mut Loader::new(&folders(files)), &mut LocalOnly)
+    load_with(&mut Loader::new(folders(files)), &mut LocalOnly)
 }
 
 fn valid(files: &[(&str, &str)]) -> Config {

@@ -77,7 +77,7 @@ impl<'a> Planning<'a> {
             return Ok(());
         }
         let detail = format!(
-            "{} has lifecycle.prevent_destroy set, but the plan calls for it to be destroyed.",
+            "This plan would destroy {}, which its lifecycle.prevent_destroy forbids.",
             change.address
         );
         let hint = "Undo the change that causes this, leave the resource out with -exclude, or switch prevent_destroy off.";

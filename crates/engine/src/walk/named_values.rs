@@ -185,7 +185,7 @@ pub(crate) fn unset_variable(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
     Diagnostic::error(
         "No value for required variable",
-        format!("The variable {name:?} is not set, and has no default."),
+        format!("The variable {name:?} is not set. It needs a value, since it has no default."),
     )
     .at(variable.span)
     .hint(format!("Set it with -var, -var-file or TF_VAR_{name}."))
