@@ -128,7 +128,7 @@ fn import_key(content: &Content, block: &Block) -> Result<ImportKey, Diagnostic>
                 .at(identity.span))
         }
         (None, None) => {
-            let detail = "The argument \"id\" is required, but no definition was found.";
+            let detail = "The argument \"id\" is required, and is not set here.";
             Err(Diagnostic::error("Missing required argument", detail)
                 .of_kind(terrane_diag::Kind::Missing)
                 .at(block.body.opening()))
