@@ -108,9 +108,14 @@ impl<'g> BlockWriter<'g> {
         self.members.get(from).into_iter().flatten().all(|within| {
             let (Some(old), Some(new)) = (from.join(within), to.join(within)) else { return false };
             let new = self.written.follow(&new);
-            // What is deleted either way may come along.
+            // What is deleted either way may come along, unless it takes up a resource that has a single instance.
+            let single = AbsResourceInstance { key: Default::default(), ..new.clone() };
             wanted.get(&old).map_or_else(
-                || !is_declared(self.survey, &new) && !self.is_spoken_for(&old),
+                || {
+                    !is_declared(self.survey, &new)
+                        && !is_declared(self.survey, &single)
+                        && !self.is_spoken_for(&old)
+                },
                 |meant| **meant == new,
             )
         })

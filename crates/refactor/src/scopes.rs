@@ -63,6 +63,11 @@ impl Within<'_> {
         2 * self.modules.len() + usize::from(self.call_key.is_some())
     }
 
+    /// Whether it starts with the index of a counted module.
+    pub fn is_counted_call(&self) -> bool {
+        matches!(self.call_key, Some(InstanceKey::Int(_)))
+    }
+
     /// Whether it holds a module's name or a `for_each` key.
     pub fn has_chosen_name(&self) -> bool {
         !self.modules.is_empty()

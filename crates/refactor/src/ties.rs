@@ -153,7 +153,12 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
         (to_root, to): (RootId, &Scope),
         evidence: Evidence,
     ) {
-        for (within, _) in members {
+        // An index is only a position, so it does not say which of several twins is the one that is left over.
+        let groups = self.groups;
+        let is_balanced = |group: GroupId| groups[group].sources.len() == groups[group].destinations.len();
+        for (within, _) in
+            members.iter().filter(|(it, group)| !it.is_counted_call() || group.is_none_or(is_balanced))
+        {
             let object =
                 from.join(within).and_then(|address| self.inventory.object_at(Location { root, address }));
             if let (Some(object), Some(address)) = (object, to.join(within)) {
