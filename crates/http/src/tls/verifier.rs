@@ -12,12 +12,13 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 use super::{Verify, old_certificate};
 
 type Certificates = Vec<CertificateDer<'static>>;
+/// The authorities as they were given, and as rustls wants them.
+type Trusted = (Certificates, RootCertStore);
 
 pub(super) struct Verifier {
     verify: Verify,
     /// Read at the first handshake, because that takes longer than many runs.
-    trusted:
-        LazyLock<(Certificates, RootCertStore), Box<dyn FnOnce() -> (Certificates, RootCertStore) + Send>>,
+    trusted: LazyLock<Trusted, Box<dyn FnOnce() -> Trusted + Send>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
