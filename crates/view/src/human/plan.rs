@@ -91,11 +91,20 @@ pub(crate) fn relevant_drift(plan: &Plan, schemas: &dyn Schemas, style: Style) -
     Ok(out)
 }
 
+/// The names under which a title is printed. Plain text may be read by a script that knows the title with
+/// terrane's name, or by a review bot that knows it only with a peer's, so it has both.
+fn names(peer: &'static str, style: Style) -> impl Iterator<Item = &'static str> {
+    std::iter::once("terrane").chain((!style.color).then_some(peer))
+}
+
 /// tfcmt takes what lies between the title and the sentence that starts with "Unless", and crashes on one without
 /// the other. Atlantis knows the title only with the name Terraform.
 fn drift_section(out: &mut String, drift: &str, mode: Mode, style: Style) {
-    let title = style.tint(Paint::Bold, "Objects have changed outside of Terraform");
-    put!(*out, "{} {title}\n\n{drift}", style.tint(Paint::Cyan, "Note:"));
+    for name in names("Terraform", style) {
+        let title = format!("Objects have changed outside of {name}");
+        put!(*out, "{} {}\n", style.tint(Paint::Cyan, "Note:"), style.tint(Paint::Bold, &title));
+    }
+    put!(*out, "\n{drift}");
     out.push_str("Unless you have made equivalent changes to your configuration, ");
     out.push_str(if mode == Mode::RefreshOnly {
         "a later plan may undo these.\nThis plan is refresh-only: applying it records these values in the state, and undoes nothing.\n\n"
@@ -121,12 +130,13 @@ fn resource_section(
         }
         out.push('\n');
     }
-    out.push_str(if plan.errored {
-        "terrane planned the following actions, but then encountered a problem:\n\n"
+    if plan.errored {
+        out.push_str("terrane planned the following actions, but then encountered a problem:\n");
     } else {
         // tfcmt finds the changes by this whole line.
-        "OpenTofu will perform the following actions:\n\n"
-    });
+        names("OpenTofu", style).for_each(|name| put!(*out, "{name} will perform the following actions:\n"));
+    }
+    out.push('\n');
     for entry in shown() {
         change::planned(out, entry, &schemas.of_change(entry)?.block, style);
     }
