@@ -55,10 +55,10 @@ impl History {
         }
     }
 
-    /// The cause of the next change at `key`, if an operation is open there. `changes_it` is false for one that failed.
+    /// The cause of the next change at `key`, if an operation is open there. `changes_it` is false for a create that failed.
     pub fn cause_of_result(&self, key: &ObjectKey, changes_it: bool) -> Option<Cause> {
         self.open.get(key).map(|mutation| match mutation {
-            _ if !changes_it => Cause::Bookkeeping,
+            Mutation::Create if !changes_it => Cause::Bookkeeping,
             Mutation::Create => Cause::Created,
             Mutation::Update | Mutation::Delete => Cause::Changed,
         })
