@@ -23,6 +23,7 @@ use terrane_syntax::{Expr, ExprKind, Traversal};
 use terrane_value::{MAX_DEPTH, Marks, Number, NumberError, PathError, Type, Value, convert};
 
 use crate::Evaluator;
+use crate::functions::check_conversion;
 pub use access::{step_key, traverse};
 pub use budget::Budget;
 pub(crate) use collection::{entries, is_iterable};
@@ -315,6 +316,10 @@ impl<'a> Run<'a> {
     pub fn convert(&mut self, value: Value, ty: &Type, expr: &Expr, complaint: Complaint) -> Option<Value> {
         if ty.is_dynamic() || (ty.is_primitive() && value.ty() == ty) {
             return Some(value);
+        }
+        if let Err(limit) = check_conversion(&value, ty) {
+            self.halt(expr.span, format!("Here {}.", limit.message));
+            return None;
         }
         let error = match convert(&value, ty) {
             Ok(converted) => return Some(self.charged(converted, expr.span)),

@@ -28,10 +28,7 @@ impl Run<'_> {
         for part in parts {
             match &part.kind {
                 ExprKind::String(_) if out.is_unknown => {}
-                ExprKind::String(text) => {
-                    out.text.push_str(text);
-                    self.charge(text.len(), span);
-                }
+                ExprKind::String(text) => out.text.push_str(text),
                 _ => {
                     let value = self.eval(part);
                     self.append(value, part, &mut out, span);
@@ -73,7 +70,10 @@ impl Run<'_> {
             Kind::String(text) if out.text.len() + text.len() > MAX_STRING_BYTES => {
                 self.halt(span, format!("This string exceeds the limit of {} MiB.", MAX_STRING_BYTES >> 20));
             }
-            Kind::String(text) => out.text.push_str(text),
+            Kind::String(text) => {
+                out.text.push_str(text);
+                self.charge(text.len(), span);
+            }
             Kind::Number(number) => _ = write!(out.text, "{number}"),
             Kind::Bool(truth) => _ = write!(out.text, "{truth}"),
             Kind::Null(_) => {

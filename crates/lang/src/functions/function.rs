@@ -117,6 +117,7 @@ pub(super) fn converted(position: usize, value: &Value, ty: &Type) -> CallResult
             format!("cannot convert {} to {}", value.ty().friendly_name(), ty.constraint_name()),
         )
     };
+    limits::check_conversion(value, ty)?;
     convert(value, ty).map_err(|error| failure().showing(error))
 }
 

@@ -1,6 +1,6 @@
 //! How large a result may be. Each check comes before the memory is taken.
 
-use terrane_value::{MAX_DEPTH, Value};
+use terrane_value::{MAX_DEPTH, Type, Value};
 
 use super::CallError;
 use super::function::CallResult;
@@ -20,6 +20,14 @@ pub(super) fn check_items(items: usize) -> CallResult<()> {
         true => Ok(()),
         false => Err(CallError::limit(format!("the result exceeds the limit of {MAX_ITEMS} elements"))),
     }
+}
+
+/// Converting copies a shared part for each place that holds it.
+pub(crate) fn check_conversion(value: &Value, ty: &Type) -> Result<(), CallError> {
+    if value.size() <= MAX_ITEMS || ty.is_dynamic() || value.ty() == ty {
+        return Ok(());
+    }
+    Err(CallError::limit(format!("the value to convert exceeds the limit of {MAX_ITEMS} elements")))
 }
 
 pub(super) fn too_deep() -> CallError {

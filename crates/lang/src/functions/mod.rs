@@ -41,6 +41,7 @@ pub use file_query::FileQuery;
 pub(crate) use file_query::digest_of;
 pub use files::clean as clean_path;
 pub use function::{Function, Param};
+pub(crate) use limits::check_conversion;
 
 static LIBRARY: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [
