@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use terrane_config::Snapshot;
 use terrane_diag::Diagnostic;
 use terrane_engine::Plan;
-use terrane_state::State;
+use terrane_state::{State, Update};
 
 use crate::backend::BackendRecord;
 
@@ -55,7 +55,7 @@ impl PlanFile {
 
     /// Refuses a state that differs from the one that was planned against, even at the same serial.
     pub(crate) fn check_fresh(&self, current: &State) -> Result<(), Diagnostic> {
-        let base = &self.base;
+        let base = &with_identities_of(&self.base, current);
         let detail = if !base.lineage.is_empty() && base.lineage != current.lineage {
             format!(
                 "It was made for the state of lineage {:?}, and the lineage is now {:?}.",
@@ -125,6 +125,20 @@ fn damaged() -> Diagnostic {
     unreadable("It is damaged or cut short.")
 }
 
+/// OpenTofu drops resource identities whenever it writes a state, which changes nothing that a plan rests on.
+fn with_identities_of(base: &State, current: &State) -> State {
+    let mut adjusted = base.clone();
+    for update in base.updates_to(current) {
+        if let Update::Object { addr, deposed, provider, object: Some(new) } = &update
+            && let Some(stored) = base.instance(addr).filter(|it| it.provider.same_as(provider))
+            && stored.object(*deposed).is_some_and(|old| old.same_but_for_lost_identity(new))
+        {
+            adjusted.apply(&update);
+        }
+    }
+    adjusted
+}
+
 /// Names what differs, and shows no value.
 fn differences(base: &State, current: &State) -> String {
     let mut lines: Vec<_> = base.updates_to(current).iter().map(|update| describe(base, update)).collect();
@@ -138,14 +152,14 @@ fn differences(base: &State, current: &State) -> String {
     lines.join("\n")
 }
 
-fn describe(base: &State, update: &terrane_state::Update) -> String {
+fn describe(base: &State, update: &Update) -> String {
     let (name, was_there, is_there) = match update {
-        terrane_state::Update::Object { addr, deposed, object, .. } => {
+        Update::Object { addr, deposed, object, .. } => {
             let name =
                 deposed.map_or_else(|| addr.to_string(), |key| format!("{addr} (deposed object {key})"));
             (name, base.object(addr, *deposed).is_some(), object.is_some())
         }
-        terrane_state::Update::Output { name, output } => {
+        Update::Output { name, output } => {
             (format!("output.{name}"), base.outputs.contains_key(name), output.is_some())
         }
     };

@@ -4,6 +4,7 @@ use terrane_engine::{Action, Importing, ResourceChange};
 use terrane_value::schema::Block;
 use terrane_value::{Path, go_quote};
 
+use super::copies::hide_copies;
 use crate::diff::{Edit, Options, Pair, Paths, Renderer};
 use crate::schemas::with_secrets_marked;
 use crate::style::{Paint, Style, put};
@@ -137,6 +138,8 @@ fn body(
 ) -> Edit {
     let [before, after] =
         [&change.before, &change.after].map(|it| with_secrets_marked(it, schema, &change.address.resource));
+    // Other changes are drawn exactly as the reference draws them.
+    let before = if after.is_null() { hide_copies(&before, schema) } else { before };
     let forgets = change.action == Action::Forget;
     let mut pair = Pair::new(&before, if forgets { &before } else { &after });
     pair = pair.replacing(Paths::new(&change.replace_paths));

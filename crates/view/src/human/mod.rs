@@ -1,6 +1,7 @@
 //! Text for people.
 
 pub(crate) mod change;
+mod copies;
 mod diagnostics;
 mod outputs;
 mod plan;

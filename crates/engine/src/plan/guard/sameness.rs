@@ -14,7 +14,7 @@ const GLOBAL_NAMES: [&str; 4] = ["arn", "self_link", "urn", "crn"];
 const GLOBAL_IDS: [&str; 4] = ["arn:", "/subscriptions/", "projects/", "ocid1."];
 
 /// What providers put into the `id` of every object of a type that has none.
-const PLACEHOLDER_IDS: [&str; 4] = ["-", "none", "static", "placeholder"];
+const PLACEHOLDER_IDS: [&str; 5] = ["-", "consul", "none", "static", "placeholder"];
 
 /// Attributes that say within what an id is unique.
 const SCOPES: [&str; 11] = [

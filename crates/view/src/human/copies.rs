@@ -1,0 +1,46 @@
+//! Secrets that a provider has copied into an attribute which nothing marks, such as `output` or `tags_all`.
+
+use std::collections::HashSet;
+
+use terrane_value::schema::Block;
+use terrane_value::{Marks, Value};
+
+/// Anything shorter could be equal by chance.
+const SHORTEST: usize = 4;
+
+/// Marks what a computed attribute of `object` repeats of its sensitive values.
+pub(super) fn hide_copies(object: &Value, schema: &Block) -> Value {
+    let members = object.children().iter();
+    let originals: Vec<&Value> = members.filter(|value| value.deep_marks().is_sensitive()).collect();
+    let Some(fields) = object.as_fields().filter(|_| !originals.is_empty()) else { return object.clone() };
+    let mut secrets = HashSet::new();
+    originals.iter().for_each(|original| collect(original, false, &mut secrets));
+    let member = |(name, value): (&terrane_value::Str, &Value)| {
+        if !schema.attributes.get(name).is_some_and(|it| it.computed) {
+            return value.clone();
+        }
+        // A copy of a whole collection also gives away numbers, keys and short strings.
+        let is_copied = |it: &&&Value| !value.children().is_empty() && it.unmark_deep().0 == *value;
+        let whole = originals.iter().find(is_copied).map_or(value, |original| original);
+        mark(whole, &secrets)
+    };
+    object.with_children(fields.iter().map(member).collect())
+}
+
+fn text(value: &Value) -> Option<String> {
+    let text = value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string));
+    text.filter(|text| text.len() >= SHORTEST)
+}
+
+fn collect(value: &Value, is_secret: bool, secrets: &mut HashSet<String>) {
+    let is_secret = is_secret || value.is_sensitive();
+    secrets.extend(is_secret.then(|| text(value)).flatten());
+    value.children().iter().for_each(|child| collect(child, is_secret, secrets));
+}
+
+fn mark(value: &Value, secrets: &HashSet<String>) -> Value {
+    match text(value) {
+        Some(text) if secrets.contains(&text) => value.clone().with_marks(Marks::SENSITIVE),
+        _ => value.map_children(|child| mark(child, secrets)),
+    }
+}
