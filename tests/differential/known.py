@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import views
 from comparison import Difference, Trial
+from engines import Json
 
 Test = Callable[[Trial, Difference], bool]
 ROWS: dict[str, Test] = {}
@@ -41,7 +42,7 @@ def is_in_check(name: str) -> bool:
 @row("an error in what a partial run leaves out")
 def excused_error(trial: Trial, difference: Difference) -> bool:
     is_partial = trial.step.is_partial or trial.step.has_flag("-destroy")
-    pattern = "Invalid (index|count|for_each|function argument|template interpolation)"
+    pattern = "Invalid (index|count|for_each|function argument|template interpolation)|Configuration for import target"
     return is_partial and only_reference_fails(trial, difference, pattern)
 
 
@@ -79,17 +80,45 @@ def skipped_by_reference(trial: Trial) -> set[str]:
     }
 
 
-@row("a planned change that a targeted apply does not reach")
+@row("a planned change that the apply does not reach")
 def skipped_change(trial: Trial, difference: Difference) -> bool:
-    is_targeted = trial.step.has_flag("-target", "-exclude") and difference.aspect not in ("verdict", "order")
-    skipped = skipped_by_reference(trial) if is_targeted else set()
+    skipped = skipped_by_reference(trial)
+    if not trial.step.has_flag("-target", "-exclude"):
+        has_deposed = any(it.startswith(f"{address_of(difference)} deposed") for it in views.objects(trial.before))
+        return difference.aspect in ("operation", "object") and has_deposed and address_of(difference) in skipped
+    if difference.aspect == "verdict":
+        return bool(skipped) and trial.reference.succeeded and trial.actual.errors == ["Resource postcondition failed"]
     if difference.aspect in ("output", "check"):
         return bool(skipped)
-    # Its plan drops the data sources of a module instance together with the deletes that it then skips.
-    modules = tuple(it.partition("terraform_data.")[0] for it in skipped if it.startswith("module."))
-    return address_of(difference) in skipped or (
-        views.is_data(difference.subject) and difference.subject.startswith(modules)
-    )
+    return difference.aspect != "order" and address_of(difference) in skipped
+
+
+@row("an undeclared instance of a module that `-target` passes over")
+def passed_over(trial: Trial, difference: Difference) -> bool:
+    address = address_of(difference)
+    deleted = (it for it, actions in views.changes(trial.reference).items() if "delete_because_no_module" in actions[0])
+    modules = tuple(it.partition("terraform_data.")[0] for it in deleted)
+    is_kept = address not in views.changes(trial.actual) and difference.aspect in ("action", "operation", "object")
+    return trial.step.has_flag("-target") and address.startswith(modules) and is_kept
+
+
+@row("deposed objects in a partial run")
+def deposed_objects(trial: Trial, difference: Difference) -> bool:
+    address = address_of(difference)
+    if not (trial.step.has_flag("-target", "-exclude") and difference.aspect in ("action", "operation", "object")):
+        return False
+    # The current object must fare alike.
+    is_about_deposed = difference.aspect != "object" or " deposed " in difference.subject
+    return is_about_deposed and any(it.startswith(f"{address} deposed") for it in views.objects(trial.before))
+
+
+@row("an output that reads something excluded, or no resource at all")
+def output_left_out(trial: Trial, difference: Difference) -> bool:
+    if not (difference.aspect == "output" and trial.step.has_flag("-target", "-exclude")):
+        return False
+    planned: Json = next((event["outputs"] for event in trial.actual.events if event["type"] == "outputs"), {})
+    is_listed = "action" in planned.get(difference.subject, {})
+    return not is_listed and bool(difference.actual == views.outputs(trial.before).get(difference.subject))
 
 
 @row("the data source of a `check` block")
@@ -120,11 +149,19 @@ def inherited_flag(trial: Trial, difference: Difference) -> bool:
 
 @row("stored dependencies on a module")
 def dependency_on_leftover(trial: Trial, difference: Difference) -> bool:
+    text = "".join(trial.step.files.values())
+
+    def is_leftover(block: str) -> bool:
+        return block.startswith("module.") and f'"{block.rpartition(".")[2]}" {{' not in text
+
+    if difference.aspect == "order" and trial.step.has_flag("-destroy"):
+        # Only a declared object has its dependencies worked out again.
+        user = views.block_of(difference.reference.partition(" ")[2]).rpartition(".")[2]
+        return is_leftover(views.block_of(address_of(difference))) and f'"{user}" {{' in text
     if not {"dependencies"} <= differing_fields(difference) <= {"dependencies", "create_before_destroy"}:
         return False
     extra = set(difference.reference["dependencies"]) ^ set(difference.actual["dependencies"])
-    text = "".join(trial.step.files.values())
-    return all(it.startswith("module.") and f'"{it.rpartition(".")[2]}" {{' not in text for it in extra)
+    return all(map(is_leftover, extra))
 
 
 @row("stored results of conditions")
@@ -186,8 +223,19 @@ def implied_move_beside_written(trial: Trial, difference: Difference) -> bool:
     return False
 
 
-@row("a destroy that targets a data source that cannot be read yet")
+@row("a data source that a partial destroy cannot read yet")
 def destroy_behind_unread_data(trial: Trial, difference: Difference) -> bool:
     targets = [it.partition("=")[2] for it in trial.step.command if it.startswith("-target=")]
+    if difference.aspect == "object" and views.is_data(difference.subject) and not difference.reference:
+        return trial.step.has_flag("-destroy") and trial.step.is_partial
     is_extra = views.changes(trial.actual).keys() > views.changes(trial.reference).keys()
     return trial.step.has_flag("-destroy") and any(map(views.is_data, targets)) and is_extra
+
+
+@row("stored dependencies in a repeated module")
+def dependency_in_other_instance(_: Trial, difference: Difference) -> bool:
+    if not {"dependencies"} <= differing_fields(difference) <= {"dependencies", "create_before_destroy"}:
+        return False
+    reference, actual = (set(it["dependencies"]) for it in (difference.reference, difference.actual))
+    is_repeated = "]." in difference.subject
+    return is_repeated and reference < actual and all(it.startswith("module.") for it in actual - reference)

@@ -58,8 +58,12 @@ impl Graph<'_> {
             self.modules[module].caller.map(|(parent, _)| parent)
         });
         let inherited = callers.flat_map(|module| &self.nodes[self.modules[module].expand].edges);
-        let own = self.nodes[node].edges.iter();
-        for edge in own.chain(inherited.filter(|edge| edge.cause == Cause::DependsOn)) {
+        // As in the reference, the `depends_on` of a module call reaches all that lies behind what it names.
+        for edge in inherited.filter(|edge| edge.cause == Cause::DependsOn) {
+            found.push(edge.to);
+            found.extend(self.resource_ancestors(edge.to));
+        }
+        for edge in &self.nodes[node].edges {
             match (edge.cause, self.resource(edge.to)) {
                 (Cause::Value | Cause::DependsOn, Some(_)) => found.push(edge.to),
                 (Cause::DependsOn, None) => found.extend(self.resource_ancestors(edge.to)),
