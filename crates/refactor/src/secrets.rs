@@ -23,7 +23,11 @@ pub(crate) fn conceal(
     }
     let settings = inventory.surveyors[instance.root].provider_secrets(&instance.surveyed.change.provider);
     let before = &inventory.objects[object].surveyed.change.before;
-    let holders = [Some(before), instance.surveyed.config.as_ref(), settings.as_ref()].into_iter().flatten();
+    conceal_secrets_of(differences, &[Some(before), instance.surveyed.config.as_ref(), settings.as_ref()]);
+}
+
+pub(crate) fn conceal_secrets_of(differences: &mut Vec<Difference>, holders: &[Option<&Value>]) {
+    let holders = holders.iter().flatten();
     let mut secrets = Secrets::default();
     holders.filter(|it| !it.deep_marks().is_empty()).for_each(|holder| secrets.collect(holder, false));
     for difference in differences.iter_mut() {

@@ -17,6 +17,7 @@ use super::vetoes::without_vetoed;
 use super::{Entry, Handover, Outlook};
 use crate::inventory::find;
 use crate::passes::joined;
+use crate::secrets::conceal_secrets_of;
 use crate::{Ambiguity, Findings, Move, Options, RootId, RootModule};
 
 /// What one round would add.
@@ -180,13 +181,23 @@ impl Rounds<'_> {
 
 impl Proposal {
     fn accept(mut self, outlook: &Outlook<'_>, text: String, findings: &mut Findings) {
-        let edits = |address: &AbsResourceInstance| {
-            let now = find(outlook.survey, address)?;
-            Some(configured_edits(&now.change.before, &now.change.after, now.config.as_ref()?))
+        let edits = |from: &AbsResourceInstance, to: &AbsResourceInstance| {
+            let now = find(outlook.survey, to)?;
+            let mut edits = configured_edits(&now.change.before, &now.change.after, now.config.as_ref()?);
+            // An import reads without marks what was sensitive in the old form.
+            let old = find(outlook.survey, self.places.get(from).unwrap_or(from)).map(|it| &it.change.before);
+            let settings = outlook.surveyor.provider_secrets(&now.change.provider);
+            conceal_secrets_of(
+                &mut edits,
+                &[old, Some(&now.change.before), now.config.as_ref(), settings.as_ref()],
+            );
+            Some(edits)
         };
-        self.moves.iter_mut().for_each(|it| it.edits = edits(&it.to.address).unwrap_or_default());
+        self.moves
+            .iter_mut()
+            .for_each(|it| it.edits = edits(&it.from.address, &it.to.address).unwrap_or_default());
         for handover in self.handovers.iter_mut().filter(|it| it.import.is_some()) {
-            handover.edits = edits(&handover.to.address).unwrap_or_default();
+            handover.edits = edits(&handover.from.address, &handover.to.address).unwrap_or_default();
         }
         findings.moves.extend(self.moves);
         findings.handovers.extend(self.handovers);
