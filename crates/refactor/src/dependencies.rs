@@ -5,7 +5,7 @@ use terrane_addr::ConfigResource;
 use terrane_engine::Survey;
 
 use crate::groups::grouped;
-use crate::ids::{GroupId, ObjectId, SourceClass};
+use crate::ids::ObjectId;
 use crate::inventory::{Inventory, declared};
 use crate::ties::{Matching, Tie};
 use crate::{Location, RootId};
@@ -31,12 +31,11 @@ impl DependencyGraph {
         inventory: &Inventory<'_, '_>,
         surveys: &[Survey],
         matching: &Matching,
-        contested: &FxHashMap<ObjectId, (GroupId, SourceClass)>,
+        is_contested: impl Fn(ObjectId) -> bool,
     ) -> DependencyGraph {
         let mut pairs = std::collections::BTreeMap::new();
         for (id, object) in inventory.all() {
-            let stays =
-                (object.surveyed.config.is_some() && !contested.contains_key(&id)).then_some(&object.home);
+            let stays = (object.surveyed.config.is_some() && !is_contested(id)).then_some(&object.home);
             if let Some(to) = matching.get(&id).map(|(to, _)| to).or(stays) {
                 pairs.entry((block(&object.home), block(to))).or_insert(id);
             }

@@ -82,6 +82,8 @@ pub enum Obstacle {
     SourceDeclared,
     DestinationOccupied,
     OtherDirectory,
+    /// The new blocks could not be put in order with those that are written.
+    ConflictingBlocks,
 }
 
 /// Objects and addresses that fit each other equally well. None of them is moved.

@@ -38,16 +38,50 @@ pub(crate) fn prove(
         .map(|(object, (to, evidence))| describe(inventory, object, to, evidence))
         .collect();
     find_obstacles(inventory, last, &objects, &mut moves);
+    let (roots, warnings) = loop {
+        match prove_roots(inventory, last, &objects, &mut moves, reload) {
+            Ok(proved) => break proved,
+            Err(Unproved::Faulty(errors)) => return Err(errors),
+            Err(Unproved::ConflictingBlocks(root, errors)) => {
+                let is_block = |it: &Move| it.obstacle.is_none() && it.from.root == root;
+                if !moves.iter().any(is_block) {
+                    return Err(crate::with_advice(errors));
+                }
+                let blocks = moves.iter_mut().filter(|it| is_block(it));
+                blocks.for_each(|it| it.obstacle = Some(Obstacle::ConflictingBlocks));
+            }
+        }
+    };
+    let Conclusion { suggestions, ambiguities, near_misses, .. } = conclusion;
+    Ok(Findings { moves, roots, warnings, suggestions, ambiguities, near_misses, ..Findings::default() })
+}
+
+enum Unproved {
+    /// A plan refuses the new blocks beside the written ones, as when together they form a cycle.
+    ConflictingBlocks(RootId, Diagnostics),
+    Faulty(Diagnostics),
+}
+
+impl From<Diagnostics> for Unproved {
+    fn from(errors: Diagnostics) -> Self {
+        Unproved::Faulty(errors)
+    }
+}
+
+/// Gives the changes of each root, and the warnings.
+fn prove_roots(
+    inventory: &Inventory<'_, '_>,
+    last: &[Survey],
+    objects: &[ObjectId],
+    moves: &mut [Move],
+    reload: &Reload<'_>,
+) -> Result<(Vec<RootChanges>, Diagnostics), Unproved> {
     let refreshed: Vec<State> =
         (0..inventory.roots.len()).map(RootId).map(|root| refreshed_as_stored(inventory, root)).collect();
     let on_state: Vec<&Move> = moves.iter().filter(|it| it.obstacle.is_some()).collect();
-    let rearranged = rearrange(&refreshed.iter().collect::<Vec<_>>(), &on_state)?;
-    let mut findings = Findings {
-        suggestions: conclusion.suggestions,
-        ambiguities: conclusion.ambiguities,
-        near_misses: conclusion.near_misses,
-        ..Findings::default()
-    };
+    let rearranged =
+        rearrange(&refreshed.iter().collect::<Vec<_>>(), &on_state).map_err(Diagnostics::from)?;
+    let (mut roots, mut warnings) = (Vec::new(), Diagnostics::new());
     for (root, (state, displaced)) in RootId::enumerate(rearranged.departed.iter().zip(rearranged.displaced))
     {
         let before = Some(&inventory.first[root]).filter(|it| it.is_complete).map(|it| it.summary);
@@ -55,11 +89,11 @@ pub(crate) fn prove(
         let proof = Proof { inventory, root, last: &last[root], state, reload };
         let is_touched = moves.iter().any(|it| it.from.root == root || it.to.root == root);
         let needs_plan = is_touched || before.is_none();
-        let proved = needs_plan.then(|| proof.run(&objects, &mut moves, &mut changes)).transpose()?;
-        findings.warnings.extend(leftover_faults(proved.as_ref().unwrap_or(&last[root]), is_touched)?);
-        findings.roots.push(changes);
+        let proved = needs_plan.then(|| proof.run(objects, moves, &mut changes)).transpose()?;
+        warnings.extend(leftover_faults(proved.as_ref().unwrap_or(&last[root]), is_touched)?);
+        roots.push(changes);
     }
-    Ok(Findings { moves, ..findings })
+    Ok((roots, warnings))
 }
 
 /// Errors that the moves do not cure. They void no move that was proved, but may hide others.
@@ -160,7 +194,7 @@ impl Proof<'_, '_, '_> {
         objects: &[ObjectId],
         moves: &mut [Move],
         changes: &mut RootChanges,
-    ) -> Result<Survey, Diagnostics> {
+    ) -> Result<Survey, Unproved> {
         let root = &self.inventory.roots[self.root];
         let stored = self.addresses_before_new_blocks(moves);
         let writer = BlockWriter::new(root.context.config, self.last, &stored)
@@ -182,7 +216,8 @@ impl Proof<'_, '_, '_> {
                 &self.inventory.objects[object].home.address,
                 "would not stay where it is",
                 &survey,
-            ));
+            )
+            .into());
         }
         for (&object, found) in objects
             .iter()
@@ -218,14 +253,18 @@ impl Proof<'_, '_, '_> {
         writer: &BlockWriter<'_>,
         pairs: &[(&AbsResourceInstance, &AbsResourceInstance)],
         changes: &mut RootChanges,
-    ) -> Result<Survey, Diagnostics> {
+    ) -> Result<Survey, Unproved> {
         let root = &self.inventory.roots[self.root];
         let blocks = writer.collapse(pairs);
         (changes.blocks, changes.block_count) = (text(&blocks), blocks.len());
         let config = (self.reload)(self.root, &changes.blocks)?;
         let context = Context { config: &config, ..root.context.clone() };
         let survey = Surveyor::new(&context, self.state, root.inputs)?.first_survey(self.state, false);
-        if survey.move_faults.is_empty() { Ok(survey) } else { Err(crate::with_advice(survey.move_faults)) }
+        if survey.move_faults.is_empty() {
+            Ok(survey)
+        } else {
+            Err(Unproved::ConflictingBlocks(self.root, survey.move_faults))
+        }
     }
 
     /// The objects that were at a declared address, and have lost it although no move is about it.

@@ -230,7 +230,10 @@ impl<'r, 'b, 'a, 's> TieBreaker<'r, 'b, 'a, 's> {
 
     /// The resources before and after a twin, as far as they are the same ones on both sides.
     fn by_dependencies(&mut self, ties: &[Tie]) {
-        let graph = DependencyGraph::new(self.inventory, self.surveys, &self.matching, &self.sources);
+        // An object is no fixed point if it may move, or if another may move to its address.
+        let is_contested =
+            |object| self.sources.contains_key(&object) || self.destinations.contains_key(self.home(object));
+        let graph = DependencyGraph::new(self.inventory, self.surveys, &self.matching, is_contested);
         let inventory = self.inventory;
         let ties: Vec<Tie> = ties.iter().filter(|it| graph.speaks_of(inventory, it)).cloned().collect();
         let of_source = |_: &Tie, object| graph.of_source(inventory, object).into_iter().collect();

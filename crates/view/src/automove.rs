@@ -248,6 +248,9 @@ fn reason(reason: MissReason) -> (&'static str, &'static str) {
 fn obstacle(obstacle: Obstacle) -> (&'static str, &'static str) {
     match obstacle {
         Obstacle::SourceDeclared => ("source_declared", "the old address is still declared"),
+        Obstacle::ConflictingBlocks => {
+            ("conflicting_blocks", "new blocks would conflict with those that are written")
+        }
         Obstacle::DestinationOccupied => ("destination_occupied", "the new address holds another object"),
         Obstacle::OtherDirectory => ("other_directory", "into another state"),
     }

@@ -36,6 +36,9 @@ struct Tally {
     faults: Vec<String>,
 }
 
+/// Blocks that form a cycle with a module's own, and a twin that is told apart by the object that it displaces.
+const ONCE_FAILING: [u64; 4] = [302_544, 312_133, 313_109, 317_404];
+
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a number"))
 }
@@ -44,7 +47,8 @@ fn setting(name: &str, default: u64) -> u64 {
 fn no_move_is_wrong_and_nearly_all_decidable_ones_are_found() {
     let (first, count) = (setting("TERRANE_REFACTOR_SEED", 0), setting("TERRANE_REFACTORS", 100));
     let mut tally = Tally::default();
-    for seed in first..first + count {
+    let once_failing = ONCE_FAILING.into_iter().filter(|_| std::env::var_os("TERRANE_REFACTORS").is_none());
+    for seed in (first..first + count).chain(once_failing) {
         let mut author = Author::new(seed);
         let old = author.configuration();
         let (new, answer) = loop {
