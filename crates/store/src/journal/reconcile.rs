@@ -259,7 +259,11 @@ impl<'a> Judge<'a> {
             !matches!(verdict, Verdict::Ours | Verdict::Agreed)
                 || tracks[**key].last().cause.is_another_runs()
         });
-        let kept = kept.filter_map(|(key, _)| Some((typed_id(key, object_at(self.state, key)?)?, *key)));
+        // In a state that was deleted, the run also puts back what it took over from another run.
+        let kept = kept.filter_map(|(key, verdict)| {
+            let put_back = || tracks[*key].result().filter(|_| *verdict == Verdict::Ours);
+            Some((typed_id(key, object_at(self.state, key).or_else(put_back)?)?, *key))
+        });
         let kept: HashMap<_, _> = kept.collect();
         for (key, track) in tracks.iter().filter(|_| !kept.is_empty()) {
             let twin = track.result().and_then(|result| kept.get(&typed_id(key, result)?));

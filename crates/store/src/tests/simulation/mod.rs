@@ -27,6 +27,8 @@ use self::machine::Machine;
 use self::world::{Breach, Told, World};
 
 const QUICK_SEEDS: Range<u64> = 0..400;
+/// Histories that only a long run has reached.
+const RARE_SEEDS: [u64; 2] = [71_939, 84_728];
 const APPLIES: usize = 4;
 
 struct Simulation {
@@ -143,7 +145,7 @@ fn no_history_loses_a_result_or_overwrites_a_later_one() {
     // A folder in memory makes a history several times cheaper.
     let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let (mut breaches, mut refused) = (BTreeMap::<&str, Vec<u64>>::new(), 0);
-    for seed in seeds() {
+    for seed in seeds().chain(RARE_SEEDS) {
         let mut simulation = Simulation::new(seed, dir.path());
         if let Err(breach) = simulation.play() {
             let seeds = breaches.entry(breach.kind()).or_default();
@@ -155,7 +157,7 @@ fn no_history_loses_a_result_or_overwrites_a_later_one() {
         }
         refused += u64::from(simulation.was_refused);
     }
-    println!("{} histories, {refused} with a refusal", seeds().count());
+    println!("{} histories, {refused} with a refusal", seeds().count() + RARE_SEEDS.len());
     for (kind, seeds) in &breaches {
         println!("{} {kind}, such as {:?}", seeds.len(), &seeds[..seeds.len().min(10)]);
     }

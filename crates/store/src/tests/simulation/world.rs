@@ -131,7 +131,7 @@ impl World {
 
     /// The results that `stored` holds are now as safe as the state is, and no safer.
     pub fn hand_over(&mut self, stored: &State) {
-        for (_, fact) in self.facts.iter_mut().filter(|(id, fact)| fact.is_in(stored, id)) {
+        for (_, fact) in self.facts.iter_mut().filter(|(id, fact)| fact.is_stored(stored, id)) {
             (fact.is_journalled, fact.is_new) = (false, false);
         }
     }
@@ -204,6 +204,12 @@ impl World {
 }
 
 impl Fact {
+    /// Also if a restored state has brought back an old entry with the same name.
+    fn is_stored(&self, state: &State, id: &str) -> bool {
+        self.is_in(state, id)
+            || self.value.is_some_and(|it| find(state, id).contains(&(self.key.clone(), it)))
+    }
+
     fn is_in(&self, state: &State, id: &str) -> bool {
         find(state, id).iter().map(|(_, value)| *value).eq(self.value)
     }
