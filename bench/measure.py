@@ -11,12 +11,14 @@ import statistics
 import subprocess
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from workloads import APPLY, STATE, Job, applied
 
+INIT = "init -no-color -input=false"
 LIMIT_SECONDS = 180
 WARM_UP_SECONDS = 3  # A first run shorter than this is a warm-up and is not counted.
 
@@ -141,6 +143,34 @@ def program(name: str) -> str:
     raise Failure(f"cannot find {name}")
 
 
+def pack(installed: Path, mirror: Path) -> None:
+    """Put the providers that `init` installed into a mirror of zip files."""
+    for package in installed.glob("*/*/*/*/*/"):
+        host, namespace, name, version, platform = package.relative_to(installed).parts
+        archive = mirror.parent / f"terraform-provider-{name}_{version}_{platform}.zip"
+        if not archive.exists():
+            with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+                for file in package.iterdir():
+                    packed.write(file, file.name)
+        # The engines differ in their default host.
+        link = mirror / host / namespace / name / archive.name
+        if not link.exists():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.hardlink_to(archive)
+
+
+def run_fresh(engine: str, job: Job, folder: Path, env: dict[str, str]) -> Sample:
+    """What a pipeline runs. The lock file and the state stay, since a clone would have them."""
+    shutil.rmtree(folder / ".terraform")
+    steps = [
+        run(engine, f"{INIT} -plugin-dir=../mirror" if job.packed else INIT, {}, folder, env),
+        run(engine, "validate -no-color", {"The configuration is valid": 1}, folder, env),
+        run(engine, job.command, job.expect, folder, env),
+    ]
+    wall, cpu, core, rss, provider_rss = zip(*steps, strict=True)
+    return Sample(sum(wall), sum(cpu), sum(core), max(rss), max(provider_rss))
+
+
 def race(job: Job, engines: list[str], runs: int, cold: bool = False) -> list[Sample]:
     """Each engine's medians. Engines take turns, so that other load on the machine hits them alike."""
     with tempfile.TemporaryDirectory(prefix="race-") as root, environment(job.moto) as env:
@@ -149,7 +179,9 @@ def race(job: Job, engines: list[str], runs: int, cold: bool = False) -> list[Sa
             for name, text in job.files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text)
-            run(engine, "init -no-color -input=false", {}, folder, env)
+            run(engine, INIT, {}, folder, env)
+            if job.packed:
+                pack(folder / ".terraform/providers", Path(root, "mirror"))
             if job.existing:
                 run(engine, f"{APPLY} -parallelism=100", applied(job.existing), folder, env)
             for name, text in job.later.items():
@@ -165,8 +197,11 @@ def race(job: Job, engines: list[str], runs: int, cold: bool = False) -> list[Sa
                         (folder / name).unlink(missing_ok=True)
                     if job.restore:
                         shutil.copy(folder / "start", folder / STATE)
-                    cache = {"XDG_CACHE_HOME": tempfile.mkdtemp(dir=root)} if cold else {}
-                    sample = run(engine, job.command, job.expect, folder, env | cache)
+                    cache = {"TERRANE_CACHE_DIR": tempfile.mkdtemp(dir=root)} if cold or job.fresh else {}
+                    if job.fresh:
+                        sample = run_fresh(engine, job, folder, env | cache)
+                    else:
+                        sample = run(engine, job.command, job.expect, folder, env | cache)
                     if turn or sample.wall >= WARM_UP_SECONDS:
                         samples.append(sample)
     return [Sample(*map(statistics.median, zip(*samples, strict=True))) for _, _, samples in lanes]

@@ -77,6 +77,14 @@ def renamed(n: int, body: str) -> tuple[Job, Job]:
     return plan, Job(old, "automove -no-color -dry-run", {f"^Found {n} moves": 1}, n, later=new)
 
 
+def digested(n: int, body: str) -> tuple[Job, Job, Job]:
+    """n changes from one variable: their plan, the same as a digest, and the digest of the saved plan."""
+    files = {"main.tf": 'variable "v" { default = "old" }\n' + counted("a", n, body)}
+    plan, counts = f"{PLAN} -concise -var=v=new", {"^Plan: ": 1}
+    saved = Job(files, "show -no-color -digest saved", counts, n, before=[f"{plan} -out=saved"])
+    return Job(files, plan, counts, n), Job(files, f"{plan} -digest", counts, n), saved
+
+
 def huge_plan() -> Job:
     return Job(keyed_modules(1000, 100), PLAN, {NO_CHANGES: 1}, existing=100_000)
 
@@ -99,6 +107,42 @@ resource "restapi_object" "r{i}" {{
     )
     provider = 'terraform {\n  required_providers {\n    restapi = { source = "hashicorp/restapi" }\n  }\n}\n'
     return no_op(f'{provider}provider "restapi" {{\n  uri = "{url}"\n  write_returns_object = true\n}}\n{objects}\n', n)
+
+
+def one_slow_object(n: int, url: str) -> tuple[Job, Job]:
+    """Plans of the same after an edit to one object."""
+    config = slow_reads(n, url).files["main.tf"]
+    data = 'jsonencode({ id = "5-${count.index}" })'
+    edit = 'count.index == 0 ? jsonencode({ id = "5-0", note = "new" }) : ' + data
+    return full_and_minimal(config, config.replace(data, edit), n)
+
+
+def one_slow_key(n: int, url: str) -> tuple[Job, Job]:
+    """Plans of n Consul keys after an edit to one."""
+    config = f"""
+provider "consul" {{
+  address    = "{url}"
+  datacenter = "dc1"
+}}
+resource "consul_keys" "all" {{
+  count = {n}
+  key {{
+    path  = "key-${{count.index}}"
+    value = "old"
+  }}
+}}
+"""
+    return full_and_minimal(config, config.replace('"old"', f'count.index == {n // 2} ? "new" : "old"'), n)
+
+
+def full_and_minimal(applied_config: str, edited: str, n: int) -> tuple[Job, Job]:
+    """Two plans that update one of n objects. The first reads them all, and the second only that one."""
+
+    def plan(flag: str, reads: int) -> Job:
+        expect = {"^Plan: 0 to add, 1 to change, 0 to destroy": 1, ": Refreshing state": reads}
+        return Job({"main.tf": applied_config}, PLAN + flag, expect, existing=n, later={"main.tf": edited})
+
+    return plan("", n), plan(" -minimal-refresh", 1)
 
 
 SHAPES: dict[str, Callable[[int], Job]] = {

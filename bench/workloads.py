@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 STATE = "terraform.tfstate"
 PLAN = "plan -no-color -input=false"
@@ -21,6 +21,8 @@ class Job:
     later: dict[str, str] = field(default_factory=dict)  # Files written after that apply.
     before: list[str] = field(default_factory=list)  # Untimed commands after that.
     restore: bool = False  # The state is put back before each run.
+    fresh: bool = False  # Each run has an empty cache and no data folder, and also times `init` and `validate`.
+    packed: bool = False  # That `init` finds the providers as zip files.
 
 
 def applied(count: int) -> dict[str, int]:
@@ -162,6 +164,16 @@ def aws_plan(n: int) -> Job:
     return no_op(aws(n), 4 * n, moto=True)
 
 
+def aws_fresh(n: int) -> Job:
+    """init, validate and that plan in a fresh clone with an empty cache, from an unpacked mirror"""
+    return replace(aws_plan(n), fresh=True)
+
+
+def aws_fresh_zip(n: int) -> Job:
+    """the same from a zip file, as a registry gives it"""
+    return replace(aws_fresh(n), packed=True)
+
+
 def moves(n: int) -> Job:
     """plan of n moved blocks"""
     block = 'resource "terraform_data" "new@" {}\nmoved {\n  from = terraform_data.old[@]\n  to   = terraform_data.new@\n}\n'
@@ -184,6 +196,8 @@ SIZES: dict[Callable[[int], Job], int] = {
     expressions: 150,
     aws_validate: 10,
     aws_plan: 10,
+    aws_fresh: 10,
+    aws_fresh_zip: 10,
     moves: 1000,
     state_list: 10_000,
 }

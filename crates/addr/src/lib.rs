@@ -15,7 +15,8 @@
 //! A [`Provider`] is a package (`hashicorp/aws`), a [`LocalProviderConfig`] is what a module calls one configuration
 //! of it (`aws.west`), and an [`AbsProviderConfig`] is that configuration as a state records it. What users write to
 //! point at things is looser, and has its own types too: a [`Reference`] in an expression, which is relative to its
-//! module, a [`Target`] on the command line, and a [`MoveEndpoint`] in a `moved` block.
+//! module, a [`Target`] or a [`Pattern`] on the command line, and
+//! a [`MoveEndpoint`] in a `moved` block.
 //!
 //! Addresses are map keys for very many instances, so cloning one never allocates, and a module address
 //! remembers its hash. They sort in the order in which plans and `state list` show them. Each has one
@@ -23,27 +24,35 @@
 //!
 //! Internal to terrane: this crate offers no public API.
 
+mod action;
 mod checkable;
 mod key;
 mod module;
 mod move_endpoint;
+mod nearest;
+mod pattern;
 mod provider;
 mod provider_config;
 mod reference;
 mod resource;
+mod selectors;
 mod steps;
 mod target;
 #[cfg(test)]
 mod tests;
 
+pub use action::{AbsActionInstance, Action};
 pub use checkable::{Checkable, CheckableKind, ConfigCheckable};
 pub use key::{DeposedKey, InstanceKey};
 pub use module::{ModuleInstance, ModulePath, ModuleStep};
 pub use move_endpoint::MoveEndpoint;
+pub use nearest::{suggest_address, suggest_among};
+pub use pattern::{Pattern, Selector};
 pub use provider::{BUILTIN_HOST, OPENTOFU_HOST, Provider, TERRAFORM_HOST};
 pub use provider_config::{AbsProviderConfig, LocalProviderConfig, ProviderInstance};
 pub use reference::{Reference, Referenceable};
 pub use resource::{AbsResource, AbsResourceInstance, ConfigResource, Resource, ResourceMode};
+pub use selectors::Selectors;
 pub use target::Target;
 
 /// One name within an address.
@@ -67,7 +76,15 @@ macro_rules! serde_as_text {
 }
 
 serde_as_text!(ModulePath, ModuleInstance, Resource, ConfigResource, AbsResource, AbsResourceInstance);
-serde_as_text!(Provider, AbsProviderConfig, ProviderInstance, Target, DeposedKey);
+serde_as_text!(
+    AbsActionInstance,
+    Provider,
+    AbsProviderConfig,
+    ProviderInstance,
+    Target,
+    Selector,
+    DeposedKey
+);
 
 /// Shows each type in debug output as its text form, which is far easier to read than its parts.
 macro_rules! debug_as_text {

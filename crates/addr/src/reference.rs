@@ -21,6 +21,11 @@ pub enum Referenceable {
         key: InstanceKey,
         output: Option<Name>,
     },
+    /// `list.type.name`
+    List {
+        type_name: Name,
+        name: Name,
+    },
     Variable(Name),
     Local(Name),
     /// `count.index`. The attribute's name is not checked here, nor is it in the next three.
@@ -30,6 +35,8 @@ pub enum Referenceable {
     /// `terraform.workspace` or `tofu.workspace`.
     Terraform(Name),
     SelfObject,
+    /// The instance that triggers an action.
+    Caller,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +58,13 @@ impl Reference {
             "each" => Referenceable::Each(attribute(&mut steps, "\".key\" or \".value\"")?),
             "path" => Referenceable::Path(attribute(&mut steps, "\".module\", \".root\" or \".cwd\"")?),
             "terraform" | "tofu" => Referenceable::Terraform(attribute(&mut steps, "\".workspace\"")?),
+            "list" => Referenceable::List {
+                type_name: attribute(&mut steps, "a resource type and the name of a list")?,
+                name: steps.name("the name of a list")?,
+            },
             "self" => Referenceable::SelfObject,
+            "caller" => Referenceable::Caller,
+            "action" => return Err(not_a_value(traversal)),
             "module" => Referenceable::ModuleCall {
                 name: attribute(&mut steps, "the name of a module call")?,
                 key: instance_key(&mut steps)?,
@@ -83,6 +96,11 @@ fn instance_key(steps: &mut Steps) -> Result<InstanceKey, Diagnostic> {
     })
 }
 
+fn not_a_value(traversal: &Traversal) -> Diagnostic {
+    let detail = "An action has no value. Only the actions of an action_trigger block can name one.";
+    Diagnostic::error("Invalid reference", detail).at(traversal.span())
+}
+
 fn reserved(traversal: &Traversal) -> Diagnostic {
     Diagnostic::error("Reserved symbol name", format!("{:?} is reserved for future use.", traversal.root))
         .at(traversal.root_span)
@@ -97,6 +115,7 @@ impl fmt::Display for Referenceable {
             Referenceable::ModuleCall { name, key, output: Some(output) } => {
                 write!(f, "module.{name}{key}.{output}")
             }
+            Referenceable::List { type_name, name } => write!(f, "list.{type_name}.{name}"),
             Referenceable::Variable(name) => write!(f, "var.{name}"),
             Referenceable::Local(name) => write!(f, "local.{name}"),
             Referenceable::Count(name) => write!(f, "count.{name}"),
@@ -104,6 +123,7 @@ impl fmt::Display for Referenceable {
             Referenceable::Path(name) => write!(f, "path.{name}"),
             Referenceable::Terraform(name) => write!(f, "terraform.{name}"),
             Referenceable::SelfObject => f.write_str("self"),
+            Referenceable::Caller => f.write_str("caller"),
         }
     }
 }

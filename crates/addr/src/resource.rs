@@ -66,8 +66,12 @@ impl PartialOrd for Resource {
 }
 
 /// Names are so short that comparing eight bytes at a time beats a call of `memcmp`.
+#[inline]
 fn cmp_names(ours: &str, theirs: &str) -> Ordering {
     let (mut ours, mut theirs) = (ours.as_bytes(), theirs.as_bytes());
+    // If these are equal, so is whatever is left after the whole words.
+    let ends_alike =
+        ours.len() == theirs.len() && ours.len() >= 8 && ours.last_chunk::<8>() == theirs.last_chunk();
     while let (Some((one, our_rest)), Some((other, their_rest))) =
         (ours.split_first_chunk(), theirs.split_first_chunk())
     {
@@ -76,7 +80,7 @@ fn cmp_names(ours: &str, theirs: &str) -> Ordering {
         }
         (ours, theirs) = (our_rest, their_rest);
     }
-    ours.iter().cmp(theirs)
+    if ends_alike { Ordering::Equal } else { ours.iter().cmp(theirs) }
 }
 
 impl Resource {

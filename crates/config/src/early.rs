@@ -99,7 +99,15 @@ impl<'a> EarlyScope<'a> {
             Referenceable::Variable(name) => {
                 let undeclared =
                     || undeclared("input variable", name, module.variables.keys(), reference.span);
-                self.variable(module.variables.get(name).ok_or_else(undeclared)?)
+                let variable = module.variables.get(name).ok_or_else(undeclared)?;
+                if variable.constant == Some(false) {
+                    let detail =
+                        format!("var.{name} has const = false, and this value is needed before planning.");
+                    let error =
+                        Diagnostic::error("Dynamic value in static context", detail).at(reference.span);
+                    return Err(error.label(variable.span, "declared here").into());
+                }
+                self.variable(variable)
             }
             Referenceable::Path(name) => Ok(Value::string(self.path(name)?.to_string_lossy().as_ref())),
             Referenceable::Terraform(name) if &**name == "workspace" => {
@@ -114,7 +122,7 @@ impl<'a> EarlyScope<'a> {
         }
     }
 
-    fn variable(&self, variable: &Variable) -> Result<Value, Diagnostics> {
+    pub(crate) fn variable(&self, variable: &Variable) -> Result<Value, Diagnostics> {
         let (given, span) = match self.caller {
             None => ((self.inputs.variable)(variable)?, Span::default()),
             Some((caller, call)) => match call.arguments.get(&variable.name) {

@@ -13,8 +13,8 @@
 //! makes. It is not an instance: `count` on a module is expanded much later, by the engine. It adds what depends on
 //! the caller.
 //!
-//! A few arguments are needed before any state or provider exists, because they say where those are: module sources
-//! and versions, `for_each` of providers, the backend and encryption. They are evaluated *early*, in an
+//! A few arguments are needed before any state or provider exists, because they say where those are: sources and
+//! versions, `const` variables, `for_each` of providers, the backend and encryption. They are evaluated *early*, in an
 //! [`EarlyScope`], from variables and locals alone.
 //!
 //! A [`Loader`] builds the tree. It reads through [`Files`], so that the [`Snapshot`] in a saved plan can stand in
@@ -22,6 +22,7 @@
 //!
 //! Internal to terrane: this crate offers no public API.
 
+mod backend_kinds;
 mod decode;
 mod early;
 mod files;
@@ -39,7 +40,7 @@ pub use decode::parse_resource;
 pub use early::{EarlyInputs, EarlyScope};
 pub use files::{Disk, Files, Snapshot};
 pub use load::Loader;
-pub use load::folder::read_source;
+pub use load::folder::{is_query_file, read_source};
 pub use load::provider_instances::provider_instances;
 pub use locate::{LocatedModule, ModuleLocator, ModuleRequest};
 pub use model::*;

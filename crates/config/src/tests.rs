@@ -102,7 +102,7 @@ fn each_fault_in_a_call_is_named() {
         ("providers = { a = a }", "provider a { b = 1 }", "Cannot override provider configuration"),
         ("", aliased, "Missing required provider configuration"),
         ("providers = { a = a }", foreign, "Provider type mismatch"),
-        ("", "import {;to = a.b;id = 1;}", "Invalid import configuration"),
+        ("", "import {;to = a.b;id = 1;}", "Configuration for import target does not exist"),
     ] {
         let root = format!("provider a {{}};module m {{;source = \"./m\";{arguments};}}");
         assert_eq!(findings(&[("main.tf", &root), ("m/main.tf", child)]), [summary], "{arguments} {child}");
@@ -133,7 +133,10 @@ fn overrides_merge_in_order_and_tofu_files_replace_their_namesakes() {
     let (variable, resource) =
         (&config.module.variables["v"], config.module.resources.values().next().unwrap());
     assert_eq!((&variable.default, variable.description.as_deref()), (&Some(Value::int(1)), Some("${kept}")));
-    assert!(resource.lifecycle.prevent_destroy && resource.lifecycle.create_before_destroy == Some(true));
+    assert!(
+        resource.lifecycle.prevent_destroy.is_some()
+            && resource.lifecycle.create_before_destroy == Some(true)
+    );
     assert_eq!(findings(&[("override.tf", "output a { value = 1 }")]), ["Missing base output to override"]);
 }
 

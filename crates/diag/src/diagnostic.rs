@@ -21,8 +21,14 @@ pub enum Kind {
     FailedCondition,
     /// An assertion of a `check` block does not hold.
     FailedCheck,
+    /// A `-target`, `-exclude` or `-replace` selects nothing.
+    UnmatchedAddress,
     /// A provider crashed or did not start, so every call to it fails alike.
     ProviderGone,
+    /// An interrupted apply may have made objects that the state lacks.
+    Unrecorded,
+    /// A count, keys or an import's argument depend on values that only an apply can give.
+    UnknownUntilApply,
 }
 
 /// A second place that explains a diagnostic, such as an earlier declaration.
@@ -55,6 +61,8 @@ pub struct Content {
     pub labels: Vec<Label>,
     /// The object that was being worked on, such as a resource instance.
     pub address: Option<String>,
+    /// The folder of the root that it is about, in a run over several.
+    pub root: Option<String>,
     pub values: Vec<ExpressionValue>,
 }
 
@@ -69,6 +77,7 @@ impl Diagnostic {
             span: None,
             labels: Vec::new(),
             address: None,
+            root: None,
             values: Vec::new(),
         }))
     }
@@ -149,6 +158,9 @@ impl std::ops::DerefMut for Diagnostic {
 
 impl std::fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(root) = &self.root {
+            write!(f, "in {root}: ")?;
+        }
         if let Some(span) = self.span {
             write!(f, "{span}: ")?;
         }
@@ -177,6 +189,13 @@ impl Diagnostics {
     /// Keeps the error of `result`, if any, and returns its value.
     pub fn absorb<T>(&mut self, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
         result.map_err(|error| self.0.extend(error.into())).ok()
+    }
+
+    /// Names the root that they are about, unless one is named.
+    #[must_use]
+    pub fn in_root(mut self, name: &str) -> Self {
+        self.0.iter_mut().for_each(|diagnostic| _ = diagnostic.root.get_or_insert_with(|| name.to_owned()));
+        self
     }
 
     /// Drops exact repeats, which instances of one block often produce.

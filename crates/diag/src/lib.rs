@@ -28,4 +28,4 @@ mod suggest;
 
 pub use diagnostic::{Diagnostic, Diagnostics, ExpressionValue, Kind, Label, Severity};
 pub use source::{Position, Source, SourceId, Span};
-pub use suggest::{did_you_mean, nearest};
+pub use suggest::{closest, did_you_mean, nearest};

@@ -1,26 +1,32 @@
 //! A plan as bytes: JSON, in which each value is msgpack with a type from a shared table. So it can be
-//! read without any schema, and unknowns keep their refinements.
+//! read without any schema, and unknowns keep their refinements. What the *base*, the state that was planned against,
+//! holds already is only referred to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
-use terrane_addr::{AbsResourceInstance, DeposedKey, ProviderInstance};
+use terrane_addr::{AbsActionInstance, AbsResourceInstance, DeposedKey, ModulePath, ProviderInstance};
 use terrane_diag::Diagnostic;
 use terrane_lang::functions::FileQuery;
-use terrane_state::State;
+use terrane_provider::Factories;
+use terrane_state::{Object, State};
 use terrane_value::{Marks, Path, PathStep, Str, Type, Value, json, msgpack};
 
+use crate::graph::resource_schema;
+use crate::state_delta::StateDelta;
 use crate::{
-    Action, FileDigests, Importing, Mode, OutputChange, Plan, Reason, RelevantAttribute, ResourceChange,
-    Selection,
+    Action, Deferral, Deferred, DeferredCall, DeferredChange, FileDigests, Importing, Invocation,
+    Invocations, Mode, OutputChange, Plan, Reason, RelevantAttribute, ResourceChange, Selection, Trigger,
 };
 
-/// Version 2 added `files` and the action `forget_then_create`.
-const VERSION: u32 = 2;
+/// Version 2 added `files`, `deferred`, `invocations`, `unread` and the action `forget_then_create`.
+/// Version 3 refers to the base.
+const VERSION: u32 = 3;
 
 #[derive(Deserialize)]
 struct Header {
@@ -42,10 +48,46 @@ struct StoredPlan {
     relevant_attributes: Vec<(AbsResourceInstance, StoredPath)>,
     /// A state that holds only check results.
     checks: String,
-    prior_state: String,
+    /// Until version 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    prior_state: Option<String>,
+    #[serde(default)]
+    prior_delta: Option<StateDelta>,
     #[serde(default)]
     files: Vec<StoredFile>,
+    #[serde(default)]
+    deferred: StoredDeferred,
+    #[serde(default)]
+    unsettled_providers: Vec<ProviderInstance>,
+    #[serde(default)]
+    invocations: StoredInvocations,
+    #[serde(default)]
+    unread: Option<usize>,
     types: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct StoredInvocations {
+    all: Vec<StoredInvocation>,
+    requested: Option<AbsActionInstance>,
+    are_possible: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredInvocation {
+    address: AbsActionInstance,
+    provider: ProviderInstance,
+    config: StoredValue,
+    is_settled: bool,
+    caller: Option<AbsResourceInstance>,
+    trigger: Option<Trigger>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct StoredDeferred {
+    changes: Vec<(StoredChange, Option<String>, Deferral)>,
+    calls: Vec<(Vec<Str>, String, Deferral)>,
+    outputs: BTreeSet<Str>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,20 +101,35 @@ struct StoredFile {
 #[derive(Serialize, Deserialize)]
 struct StoredChange {
     address: AbsResourceInstance,
+    #[serde(skip_serializing_if = "Option::is_none")]
     moved_from: Option<AbsResourceInstance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     deposed: Option<DeposedKey>,
     provider: ProviderInstance,
     action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
-    before: StoredValue,
-    after: StoredValue,
+    /// Absent if `before_in` says where it is.
+    before: Option<StoredValue>,
+    /// Absent likewise, or if it is the same as before.
+    after: Option<StoredValue>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    before_in: Option<StoredObject>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    after_in: Option<StoredObject>,
     replace_paths: Vec<StoredPath>,
     /// A string is an id, and an object an identity.
+    #[serde(skip_serializing_if = "Option::is_none")]
     importing: Option<StoredValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     generated_config: Option<String>,
     private: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     before_identity: Option<StoredValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     after_identity: Option<StoredValue>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    keeps_old_object: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,6 +143,14 @@ struct StoredOutput {
 /// The type's position in the table, the msgpack in base64, and the sensitive places.
 #[derive(Serialize, Deserialize)]
 struct StoredValue(usize, String, Vec<StoredPath>);
+
+/// The change's own object in one of the states, and the position in the table of the type that it is read as.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredObject {
+    Prior(usize),
+    Base(usize),
+}
 
 type StoredPath = Vec<StoredStep>;
 
@@ -106,15 +171,16 @@ fn all<A, B, C: FromIterator<B>>(
 }
 
 impl Plan {
-    pub fn encode(&self) -> Result<Vec<u8>, Diagnostic> {
-        let stored = Encoder::default().plan(self);
+    pub fn encode(&self, base: &State, providers: &Factories) -> Result<Vec<u8>, Diagnostic> {
+        let stored =
+            Encoder { types: IndexSet::default(), base, prior: &self.prior_state, providers }.plan(self);
         let bytes = stored.and_then(|stored| serde_json::to_vec(&stored).map_err(|error| error.to_string()));
         bytes.map_err(|cause| {
             Diagnostic::error("Cannot save the plan", format!("It cannot be encoded: {cause}."))
         })
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Plan, Diagnostic> {
+    pub fn decode(bytes: &[u8], base: &State) -> Result<Plan, Diagnostic> {
         // The reader's own messages may quote secrets.
         let damaged = |error: serde_json::Error| format!("it is damaged near byte {}", error.column());
         let decode = || {
@@ -124,7 +190,7 @@ impl Plan {
                 .map(|it| it.version)
                 .or_else(|_| serde_json::from_slice::<Header>(bytes).map(|it| it.version));
             match version.map_err(damaged)? {
-                1..=VERSION => stored.map_err(damaged).and_then(Decoder::plan),
+                1..=VERSION => stored.map_err(damaged).and_then(|stored| Decoder::plan(stored, base)),
                 other => Err(format!("it has format version {other}, which a later terrane wrote")),
             }
         };
@@ -134,12 +200,14 @@ impl Plan {
     }
 }
 
-#[derive(Default)]
-struct Encoder {
+struct Encoder<'a> {
     types: IndexSet<Type, rustc_hash::FxBuildHasher>,
+    base: &'a State,
+    prior: &'a State,
+    providers: &'a Factories,
 }
 
-impl Encoder {
+impl Encoder<'_> {
     fn plan(mut self, plan: &Plan) -> Coded<StoredPlan> {
         Ok(StoredPlan {
             version: VERSION,
@@ -149,8 +217,8 @@ impl Encoder {
             errored: plan.errored,
             variables: all(&plan.variables, |(name, value)| Ok((name.clone(), self.value(value)?)))?,
             ephemeral_variables: plan.ephemeral_variables.clone(),
-            changes: all(&plan.changes, |change| self.change(change))?,
-            drift: all(&plan.drift, |change| self.change(change))?,
+            changes: self.changes(&plan.changes)?,
+            drift: self.changes(&plan.drift)?,
             outputs: all(&plan.outputs, |(name, it)| {
                 let (before, after) = (self.value(&it.before)?, self.value(&it.after)?);
                 Ok((name.clone(), StoredOutput { action: it.action, before, after, sensitive: it.sensitive }))
@@ -159,7 +227,8 @@ impl Encoder {
                 Ok((it.resource.clone(), self.path(&it.path)?))
             })?,
             checks: State { check_results: plan.checks.clone(), ..State::default() }.encode_compact(),
-            prior_state: plan.prior_state.encode_compact(),
+            prior_state: None,
+            prior_delta: Some(StateDelta::between(self.base, self.prior)),
             files: Vec::from_iter(plan.files.clone().into_iter().map(
                 |(FileQuery { function, arguments, is_secret }, digest)| StoredFile {
                     function,
@@ -168,8 +237,43 @@ impl Encoder {
                     digest,
                 },
             )),
+            deferred: self.deferred(&plan.deferred)?,
+            unsettled_providers: plan.unsettled_providers.clone(),
+            invocations: self.invocations(&plan.invocations)?,
+            unread: plan.unread,
             types: self.types.iter().map(json::encode_type).collect(),
         })
+    }
+
+    fn deferred(&mut self, deferred: &Deferred) -> Coded<StoredDeferred> {
+        let call = |it: &DeferredCall| (it.path.names().to_vec(), it.pattern.clone(), it.deferral.clone());
+        Ok(StoredDeferred {
+            changes: all(&deferred.changes, |it| {
+                Ok((self.change(&it.change)?, it.pattern.clone(), it.deferral.clone()))
+            })?,
+            calls: deferred.calls.iter().map(call).collect(),
+            outputs: deferred.outputs.clone(),
+        })
+    }
+
+    fn changes(&mut self, changes: &[ResourceChange]) -> Coded<Vec<StoredChange>> {
+        let mut stored = Vec::with_capacity(changes.len());
+        changes.iter().try_for_each(|change| self.change(change).map(|it| stored.push(it))).map(|()| stored)
+    }
+
+    fn invocations(&mut self, invocations: &Invocations) -> Coded<StoredInvocations> {
+        let Invocations { all: planned, requested, are_possible } = invocations.clone();
+        let all = all(planned, |Invocation { address, provider, config, is_settled, caller, trigger }| {
+            Ok(StoredInvocation {
+                address,
+                provider,
+                config: self.value(&config)?,
+                is_settled,
+                caller,
+                trigger,
+            })
+        })?;
+        Ok(StoredInvocations { all, requested, are_possible })
     }
 
     fn change(&mut self, change: &ResourceChange) -> Coded<StoredChange> {
@@ -177,6 +281,8 @@ impl Encoder {
             Importing::Id(id) => Value::string(id.as_str()),
             Importing::Identity(identity) => identity.clone(),
         });
+        let (before_in, is_same) = (self.stored(change, &change.before), change.after == change.before);
+        let after_in = (!is_same).then(|| self.stored(change, &change.after)).flatten();
         Ok(StoredChange {
             address: change.address.clone(),
             moved_from: change.moved_from.clone(),
@@ -184,15 +290,37 @@ impl Encoder {
             provider: change.provider.clone(),
             action: change.action,
             reason: change.reason,
-            before: self.value(&change.before)?,
-            after: self.value(&change.after)?,
+            before: self.optional(before_in.is_none().then_some(&change.before))?,
+            after: self.optional((!is_same && after_in.is_none()).then_some(&change.after))?,
+            before_in,
+            after_in,
             replace_paths: all(&change.replace_paths, |path| self.path(path))?,
             importing: self.optional(importing.as_ref())?,
             generated_config: change.generated_config.clone(),
             private: BASE64_STANDARD.encode(&change.private),
             before_identity: self.optional(change.before_identity.as_ref())?,
             after_identity: self.optional(change.after_identity.as_ref())?,
+            keeps_old_object: change.keeps_old_object,
         })
+    }
+
+    /// Where a state holds exactly `value` as the object of `change`.
+    fn stored(&mut self, change: &ResourceChange, value: &Value) -> Option<StoredObject> {
+        let [prior, base] = [self.prior, self.base].map(|it| it.object(&change.address, change.deposed));
+        prior.or(base).filter(|_| !value.is_null() && value.is_wholly_known())?;
+        let schema =
+            resource_schema(self.providers, &change.provider.config.provider, &change.address.resource)
+                .ok()?;
+        let ty = schema.block.implied_type();
+        let holds = |object: Option<&Arc<Object>>| {
+            object.is_some_and(|it| it.to_value(ty).is_ok_and(|it| it == *value))
+        };
+        let place = match holds(prior) {
+            true => StoredObject::Prior,
+            false if base != prior && holds(base) => StoredObject::Base,
+            false => return None,
+        };
+        Some(place(self.types.insert_full(ty.clone()).0))
     }
 
     fn optional(&mut self, value: Option<&Value>) -> Coded<Option<StoredValue>> {
@@ -217,15 +345,21 @@ impl Encoder {
     }
 }
 
-struct Decoder {
+struct Decoder<'a> {
     types: Vec<Type>,
+    base: &'a State,
+    prior: &'a State,
 }
 
-impl Decoder {
-    fn plan(stored: StoredPlan) -> Coded<Plan> {
-        let decoder =
-            Decoder { types: all(&stored.types, |ty| json::decode_type(ty).map_err(|error| error.message))? };
+impl Decoder<'_> {
+    fn plan(stored: StoredPlan, base: &State) -> Coded<Plan> {
         let state = |text: &str| State::decode(text.as_bytes()).map_err(|error| error.to_string());
+        let prior = match stored.prior_state {
+            Some(text) => state(&text)?,
+            None => stored.prior_delta.and_then(|it| it.restore(base)).ok_or("its state is incomplete")?,
+        };
+        let types = all(&stored.types, |ty| json::decode_type(ty).map_err(|error| error.message))?;
+        let decoder = Decoder { types, base, prior: &prior };
         let changes: Vec<ResourceChange> = all(stored.changes, |change| decoder.change(change))?;
         if !changes.is_sorted_by(|a, b| (&a.address, a.deposed) < (&b.address, b.deposed)) {
             return Err("its changes are out of order".into());
@@ -245,15 +379,46 @@ impl Decoder {
                 Ok(RelevantAttribute { resource, path: decoder.path(path)? })
             })?,
             checks: state(&stored.checks)?.check_results,
-            prior_state: state(&stored.prior_state)?,
+            prior_state: prior.clone(),
             files: FileDigests::from_iter(stored.files.into_iter().map(
                 |StoredFile { function, arguments, is_secret, digest }| {
                     (FileQuery { function, arguments, is_secret }, digest)
                 },
             )),
+            deferred: decoder.deferred(stored.deferred)?,
+            unsettled_providers: stored.unsettled_providers,
+            invocations: decoder.invocations(stored.invocations)?,
+            unread: stored.unread,
             timestamp: stored.timestamp,
             errored: stored.errored,
         })
+    }
+
+    fn deferred(&self, stored: StoredDeferred) -> Coded<Deferred> {
+        let call = |(names, pattern, deferral): (Vec<Str>, _, _)| {
+            let path = names.into_iter().fold(ModulePath::default(), |path, name| path.child(name));
+            DeferredCall { path, pattern, deferral }
+        };
+        Ok(Deferred {
+            changes: all(stored.changes, |(change, pattern, deferral)| {
+                Ok(DeferredChange { change: self.change(change)?, pattern, deferral })
+            })?,
+            calls: stored.calls.into_iter().map(call).collect(),
+            outputs: stored.outputs,
+        })
+    }
+
+    fn invocations(&self, stored: StoredInvocations) -> Coded<Invocations> {
+        let all: Vec<_> = all(
+            stored.all,
+            |StoredInvocation { address, provider, config, is_settled, caller, trigger }| {
+                Ok(Invocation { address, provider, config: self.value(config)?, is_settled, caller, trigger })
+            },
+        )?;
+        if !all.is_sorted_by(|a, b| a.occasion() <= b.occasion()) {
+            return Err("its actions are out of order".into());
+        }
+        Ok(Invocations { all, requested: stored.requested, are_possible: stored.are_possible })
     }
 
     fn change(&self, stored: StoredChange) -> Coded<ResourceChange> {
@@ -262,6 +427,12 @@ impl Decoder {
             Some(id) => Importing::Id(id.to_owned()),
             None => Importing::Identity(value),
         });
+        let side = |value, place: Option<StoredObject>| match place {
+            Some(place) => self.stored(place, &stored.address, stored.deposed).map(Some),
+            None => optional(value),
+        };
+        let before = side(stored.before, stored.before_in)?.ok_or("a change has no value")?;
+        let after = side(stored.after, stored.after_in)?.unwrap_or_else(|| before.clone());
         Ok(ResourceChange {
             address: stored.address,
             moved_from: stored.moved_from,
@@ -269,15 +440,32 @@ impl Decoder {
             provider: stored.provider,
             action: stored.action,
             reason: stored.reason,
-            before: self.value(stored.before)?,
-            after: self.value(stored.after)?,
+            before,
+            after,
             replace_paths: all(stored.replace_paths, |path| self.path(path))?,
             importing,
             generated_config: stored.generated_config,
             private: bytes(&stored.private)?,
             before_identity: optional(stored.before_identity)?,
             after_identity: optional(stored.after_identity)?,
+            keeps_old_object: stored.keeps_old_object,
         })
+    }
+
+    fn stored(
+        &self,
+        place: StoredObject,
+        address: &AbsResourceInstance,
+        deposed: Option<DeposedKey>,
+    ) -> Coded<Value> {
+        let (state, ty) = match place {
+            StoredObject::Prior(ty) => (self.prior, ty),
+            StoredObject::Base(ty) => (self.base, ty),
+        };
+        let found = state.object(address, deposed).zip(self.types.get(ty));
+        found
+            .and_then(|(object, ty)| object.to_value(ty).ok())
+            .ok_or_else(|| format!("its state lacks {address}"))
     }
 
     fn value(&self, StoredValue(ty, packed, sensitive): StoredValue) -> Coded<Value> {

@@ -85,7 +85,7 @@ impl Subject<'_> {
         let plain = config.unmark_deep().0;
         let ignored = self.ignored_paths();
         let wanted = match &ignored {
-            None => ignore_all_changes(&self.schema.block, before, &plain),
+            None => ignore_all_changes(&self.schema.block, before, &self.without_store_input(plain)),
             Some(paths) if paths.is_empty() => plain,
             Some(paths) => ignore_changes(before, &plain, paths),
         };

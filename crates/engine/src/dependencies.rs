@@ -88,11 +88,12 @@ pub(crate) fn destroyed_by(
     state: &State,
     moved: &PreviousAddresses,
 ) -> impl Fn(&AbsResourceInstance) -> bool + use<> {
+    let addresses = selection.addresses();
     let stored = || StoredDependencies::new(state, moved);
     let (listed, are_destroyed) = match selection {
         Selection::All => (FxHashSet::default(), false),
-        Selection::Only(_) => (stored().needing(|it| selection.covers(it)), true),
-        Selection::Except(_) => (stored().needed_by(|it| !selection.covers(it)), false),
+        Selection::Only(_) => (stored().needing(|it| addresses.covers(it)), true),
+        Selection::Except(_) => (stored().needed_by(|it| !addresses.covers(it)), false),
     };
     move |address| listed.contains(address) == are_destroyed
 }

@@ -1,13 +1,13 @@
-//! Evaluating expressions of one's own in the root module, as `console` and `test` do.
+//! Evaluating expressions of one's own in a module, as `console` and `test` do.
 
-use terrane_addr::ResourceMode;
+use terrane_addr::{ModuleInstance, ResourceMode};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_lang::{Budget, Evaluator, ProviderCall, ProviderFunction, Scope};
 use terrane_state::State;
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::Value;
 
-use crate::graph::{Graph, NodeId, NodeKind};
+use crate::graph::{Graph, ModuleId, NodeId, NodeKind};
 use crate::schedule::Reported;
 use crate::walk::{Place, ProviderPool, Walk, WalkPolicy};
 use crate::{Context, InputValue, Inputs, Mode, Plan, Selection};
@@ -24,6 +24,17 @@ pub fn evaluate<R>(
     context: &Context<'_>,
     values: Values<'_>,
     inputs: &Inputs,
+    work: impl FnOnce(&Evaluator<'_>) -> R,
+) -> (Option<R>, Diagnostics) {
+    evaluate_in(context, values, inputs, &ModuleInstance::root(), work)
+}
+
+/// The same, with the names of one module instance.
+pub fn evaluate_in<R>(
+    context: &Context<'_>,
+    values: Values<'_>,
+    inputs: &Inputs,
+    instance: &ModuleInstance,
     work: impl FnOnce(&Evaluator<'_>) -> R,
 ) -> (Option<R>, Diagnostics) {
     let graph = match Graph::build(context, &State::default()) {
@@ -49,41 +60,58 @@ pub fn evaluate<R>(
         Values::Plan(plan) => walk.functions.plan_timestamp = Some(plan.timestamp),
     }
     walk.run_nodes(|node| recollect(&walk, values, node));
-    let result = walk.at(Place::root(), |root| {
-        work(&Evaluator::new(&CheckedScope { walk: &walk, root: root.scope() }, &walk.functions))
+    let (module, frame) = match walk.find_frame(instance) {
+        Ok(Some(found)) => found,
+        missing => {
+            walk.report.add(no_instance(instance, missing.is_ok()));
+            return (None, walk.finish());
+        }
+    };
+    let result = walk.at(Place::new(module, frame), |placed| {
+        work(&Evaluator::new(&CheckedScope { walk: &walk, module, inner: placed.scope() }, &walk.functions))
     });
     (Some(result), walk.finish())
+}
+
+fn no_instance(instance: &ModuleInstance, is_certain: bool) -> Diagnostic {
+    let error = |detail| Diagnostic::error("No such module instance", detail);
+    match is_certain {
+        true => error(format!("The configuration does not declare {instance}."))
+            .hint("A call with count or for_each needs its key, as in module.example[0]."),
+        false => error(format!("Whether {instance} exists cannot be told yet.")),
+    }
 }
 
 /// Holds references against the schemas, as the graph does for those of the configuration. Otherwise `try` and
 /// `can` would hide a misspelt attribute.
 struct CheckedScope<'w, 'a> {
     walk: &'w Walk<'a>,
-    root: &'w dyn Scope,
+    module: ModuleId,
+    inner: &'w dyn Scope,
 }
 
 impl Scope for CheckedScope<'_, '_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
-        match self.walk.graph.reference_fault(self.walk.context, traversal) {
+        match self.walk.graph.reference_fault(self.walk.context, self.module, traversal) {
             Some(fault) => Err(fault),
-            None => self.root.resolve(traversal),
+            None => self.inner.resolve(traversal),
         }
     }
 
     fn provider_function(&self, call: &ProviderCall) -> Result<ProviderFunction<'_>, Diagnostic> {
-        self.root.provider_function(call)
+        self.inner.provider_function(call)
     }
 
     fn budget(&self) -> Option<&Budget> {
-        self.root.budget()
+        self.inner.budget()
     }
 
     fn note_deprecated(&self, expr: &Expr) {
-        self.root.note_deprecated(expr);
+        self.inner.note_deprecated(expr);
     }
 }
 
-fn recollect(walk: &Walk<'_>, values: Values<'_>, node: NodeId) -> Reported {
+pub(crate) fn recollect(walk: &Walk<'_>, values: Values<'_>, node: NodeId) -> Reported {
     match (&walk.graph.nodes[node].kind, values) {
         (NodeKind::Provider(_) | NodeKind::Check(_), _) => {}
         (NodeKind::Resource(resource), _) if resource.mode() == ResourceMode::Ephemeral => {}

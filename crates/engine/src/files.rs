@@ -10,7 +10,7 @@ use terrane_lang::functions::FileQuery;
 use terrane_value::Str;
 
 use crate::graph::{Graph, ModuleId, NodeId};
-use crate::{Action, Mode, OutputChange, Plan, ResourceChange};
+use crate::{Action, Invocations, Mode, OutputChange, Plan, ResourceChange};
 
 /// A digest of each answer. `None` where the function failed.
 pub type FileDigests = BTreeMap<FileQuery, Option<String>>;
@@ -39,6 +39,7 @@ impl FileLog {
         &self,
         graph: &Graph<'_>,
         changes: &[ResourceChange],
+        invocations: &Invocations,
         outputs: &BTreeMap<Str, OutputChange>,
     ) -> FileDigests {
         let readings = self.0.lock();
@@ -50,6 +51,8 @@ impl FileLog {
             .filter(|it| it.action.creates() || matches!(it.action, Action::Update | Action::Read));
         let mut users: BTreeSet<NodeId> =
             made.filter_map(|it| graph.find_resource(&it.address.config())).collect();
+        let unsettled = invocations.all.iter().filter(|it| !it.is_settled);
+        users.extend(unsettled.filter_map(|it| Some(graph.find_action(&it.address)?.0)));
         let is_open = |name: &Str| outputs.get(name).is_some_and(|it| !it.after.is_wholly_known());
         users.extend(graph.root_outputs().filter(|(_, output)| is_open(&output.name)).map(|(node, _)| node));
         // A module's `each.value` reaches its contents without a reference to the call.
@@ -75,7 +78,7 @@ pub(crate) fn require_same_files(plan: &Plan, settings: &FunctionContext) -> Res
         None if query.is_outside_the_folder() => false,
         now => now != **planned,
     };
-    let files = plan.files.iter().filter(|_| plan.mode == Mode::Normal);
+    let files = plan.files.iter().filter(|_| plan.mode == Mode::Normal || !plan.invocations.all.is_empty());
     let list: String = files.filter(has_changed).map(|(query, _)| line(query)).collect();
     if list.is_empty() {
         return Ok(());

@@ -35,6 +35,11 @@ pub(crate) fn if_known<T>(found: Result<T, Unusable>) -> Result<Option<T>, Diagn
     }
 }
 
+/// The place of the unknown argument, if that is all that is wrong.
+pub(crate) fn unknown_argument(errors: &Diagnostics) -> Option<Span> {
+    errors.iter().all(|it| it.kind == terrane_diag::Kind::UnknownUntilApply).then(|| errors.first()?.span)?
+}
+
 fn complaint(argument: &str, fault: &str, span: Span) -> Diagnostic {
     let detail = format!("The import's {argument} {fault}.");
     Diagnostic::error(format!("Invalid import {argument} argument"), detail).at(span)
@@ -55,7 +60,8 @@ fn settled(evaluator: &Evaluator<'_>, expr: &Expr, argument: &str) -> Result<Val
         "cannot be sensitive or ephemeral"
     } else if !value.is_known() || !is_known {
         let fault = "depends on values that are known only after the apply";
-        return Err(Unusable::Unknown(complaint(argument, fault, expr.span)));
+        let error = complaint(argument, fault, expr.span).of_kind(terrane_diag::Kind::UnknownUntilApply);
+        return Err(Unusable::Unknown(error.hint("Use -allow-deferral, to import in a later round.")));
     } else {
         return Ok(value);
     };
@@ -98,7 +104,12 @@ pub(crate) fn import_id(evaluator: &Evaluator<'_>, expr: &Expr) -> Result<String
     id.map(str::to_owned).ok_or_else(|| invalid("id", "must be a string that is not empty", expr.span))
 }
 
-pub(crate) fn target(evaluator: &Evaluator<'_>, import: &Import) -> Result<AbsResourceInstance, Unusable> {
+/// `base` is the module instance that holds the block.
+pub(crate) fn target(
+    evaluator: &Evaluator<'_>,
+    import: &Import,
+    base: &ModuleInstance,
+) -> Result<AbsResourceInstance, Unusable> {
     let key = |expr: &Option<Expr>| -> Result<InstanceKey, Unusable> {
         let Some(expr) = expr else { return Ok(InstanceKey::None) };
         let value = settled(evaluator, expr, "key")?;
@@ -108,7 +119,6 @@ pub(crate) fn target(evaluator: &Evaluator<'_>, import: &Import) -> Result<AbsRe
     let mut keys = import.keys.iter().map(key).collect::<Result<Vec<_>, _>>()?;
     let last = keys.pop().unwrap_or_default();
     let names = import.resource.module.names().iter();
-    let module: ModuleInstance =
-        names.zip(keys).map(|(name, key)| ModuleStep { name: name.clone(), key }).collect();
-    Ok(import.resource.resource.absolute(&module).instance(last))
+    let steps: Vec<_> = names.zip(keys).map(|(name, key)| ModuleStep { name: name.clone(), key }).collect();
+    Ok(import.resource.resource.absolute(&base.join(&steps)).instance(last))
 }

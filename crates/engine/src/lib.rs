@@ -24,6 +24,8 @@
 //!   no way to store anything. [`refresh`], [`import`], [`verify`] and the [`Surveyor`] are plans under other policies.
 //! - [`apply`] adds a step for each change. The stored dependencies order these too, since the block of what is
 //!   destroyed may be gone. Each result goes to a sink before anything that depends on it starts.
+//! - [`why`] walks with the values of a finished plan, and then follows a change back through the expressions.
+//! - [`query`] asks providers which objects exist.
 //!
 //! Errors go into the walk's report, and the step returns a bare `Failed`. So one run shows every independent error.
 //!
@@ -35,11 +37,15 @@
 
 mod apply;
 mod codec;
+mod data_store;
 mod decide;
 mod dependencies;
 mod differences;
 mod evaluate;
+mod explain;
 mod files;
+mod forecast;
+mod generation;
 mod graph;
 mod import_arguments;
 mod model;
@@ -48,20 +54,31 @@ mod object;
 mod order;
 mod plan;
 mod provisioner_arguments;
+mod query;
 mod read;
 mod schedule;
+mod stages;
+mod state_delta;
+mod state_readers;
 mod static_checks;
 mod stored;
 mod validate;
 mod walk;
 
-pub use apply::apply;
+pub use apply::{apply, require_applicable};
+pub use data_store::{schema_for_kept_store, schema_for_written_store};
 pub use differences::{Difference, attribute_name, brief, differences, overlap};
-pub use evaluate::{Values, evaluate};
+pub use evaluate::{Values, evaluate, evaluate_in};
+pub use explain::{Inquiry, first_causes, why};
 pub use files::FileDigests;
+pub use forecast::Forecast;
 pub use graph::{DependencyGraph, GraphNode, GraphNodeKind, graph};
 pub use model::*;
 pub use plan::{Survey, Surveyed, Surveyor, Verdict, import, plan, refresh, verify};
+pub use query::query;
+pub use schedule::Dag;
+pub use stages::{Stages, Wish};
+pub use state_readers::{StateReader, outputs_read, state_readers, stored_state_readers};
 pub use stored::decode_object;
 pub use validate::validate;
 pub use walk::conceal_secrets;

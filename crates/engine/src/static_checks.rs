@@ -3,16 +3,20 @@
 
 use index_vec::IndexVec;
 use terrane_addr::{InstanceKey, ModuleInstance};
-use terrane_config::{Import, ImportKey, Provisioner};
+use terrane_config::{ActionKey, ImportKey, Provisioner};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_lang::{Evaluator, Memo, check_path};
-use terrane_value::Value;
+use terrane_value::{Type, Value};
 
-use crate::graph::{Graph, NodeId, NodeKind, ResourceNode};
+use crate::graph::{
+    ActionNode, Graph, ImportBlock, ListNode, NodeId, NodeKind, ROOT, ResourceNode, TriggerNode,
+};
 use crate::import_arguments::{if_known, import_id, repeats, target};
 use crate::provisioner_arguments::{connection_value, provisioner_schema};
 use crate::schedule::{Failed, Reported};
-use crate::walk::{Connection, FIRST_FRAME, Place, ProviderPool, Rule, Walk, WalkPolicy, each};
+use crate::walk::{
+    Connection, Expansion, FIRST_FRAME, Place, ProviderPool, Rule, Shape, Walk, WalkPolicy, each,
+};
 use crate::{Context, Inputs, attribute_name};
 
 pub(crate) fn check_graph(context: &Context<'_>, graph: &Graph<'_>) -> Diagnostics {
@@ -49,7 +53,10 @@ impl Validator<'_> {
             _ if is_repeat => {}
             NodeKind::Provider(_) if !self.is_used[id] => {}
             NodeKind::Resource(resource) => self.resource(id, resource)?,
-            NodeKind::Adoption(import, _) => self.import(import)?,
+            NodeKind::Adoption(block, _) => self.import(ImportBlock { module: ROOT, block })?,
+            NodeKind::Action(action) => self.action(id, action, Value::dynamic())?,
+            NodeKind::List(list) => self.list(id, list)?,
+            NodeKind::Trigger(trigger) => self.trigger(id, *trigger)?,
             _ => self.walk.visit(id)?,
         }
         Ok(())
@@ -81,10 +88,53 @@ impl Validator<'_> {
                     walk.judge(evaluator, &block.lifecycle.postconditions, Rule::Postcondition).1;
                 each(&block.provisioners, |it| self.provisioner(evaluator, resource, it)).and(conditions)
             }),
+            each(&block.lifecycle.prevent_destroy, |expr| {
+                walk.report.ok(walk.at(Place::new(module, FIRST_FRAME), |it| it.eval_as(expr, &Type::Bool)))
+            })
+            .map(drop),
             self.ignored_paths(resource),
-            each(&resource.imports, |import| self.import(import)).map(drop),
+            each(&resource.imports, |&import| self.import(import)).map(drop),
         ];
         outcomes.into_iter().collect()
+    }
+
+    fn action(&self, node: NodeId, action: &ActionNode<'_>, caller: Value) -> Reported {
+        let (walk, block) = (&self.walk, action.block);
+        let place = Place::new(walk.graph.nodes[node].module, FIRST_FRAME);
+        let repeat = walk.expand(node, place.clone(), &block.repetition, 0)?.repeat(0);
+        let provider =
+            walk.report.ok(walk.context.providers.get(&block.provider).and_then(|it| it.shared()))?;
+        let place = place.repeating(repeat).called_by(Some(caller));
+        walk.action_config(action, place, &*provider, &walk.graph.name(node)).map(drop)
+    }
+
+    /// An action that reads `caller` is checked again with the type of each resource that triggers it.
+    fn trigger(&self, node: NodeId, trigger: TriggerNode<'_>) -> Reported {
+        let (walk, graph) = (&self.walk, self.walk.graph);
+        let resource =
+            graph.resource(trigger.resource).filter(|_| graph.nodes[trigger.resource].faults.is_empty());
+        let Some(resource) = resource else { return Ok(()) };
+        let caller = Value::unknown(resource.schema.block.implied_type().clone());
+        let repeat = Expansion::representative(Shape::of(&resource.block.repetition)).repeat(0);
+        let place = Place::new(graph.nodes[node].module, FIRST_FRAME).repeating(repeat);
+        walk.trigger_condition(trigger.block, place.clone().called_by(Some(caller.clone())))?;
+        for called in &trigger.block.actions {
+            if let ActionKey::Computed(key) = &called.key {
+                walk.report.ok(walk.at(place.clone(), |evaluator| evaluator.eval(key)))?;
+            }
+        }
+        let actions = graph.dag.dependencies(node).iter().filter_map(|&it| Some((it, graph.action(it)?)));
+        let mut readers = actions.filter(|(_, action)| !action.caller_reads.is_empty());
+        readers.try_for_each(|(node, action)| self.action(node, action, caller.clone()))
+    }
+
+    fn list(&self, node: NodeId, list: &ListNode<'_>) -> Reported {
+        let (walk, block) = (&self.walk, list.block);
+        let place =
+            Place::root().repeating(walk.expand(node, Place::root(), &block.repetition, 0)?.repeat(0));
+        let provider =
+            walk.report.ok(walk.context.providers.get(&block.provider).and_then(|it| it.shared()))?;
+        walk.list_arguments(list, place, &*provider, block).map(drop)
     }
 
     fn provisioner(
@@ -128,18 +178,18 @@ impl Validator<'_> {
     }
 
     /// With `for_each`, the other arguments count only for the elements that it is known to have.
-    fn import(&self, import: &Import) -> Reported {
-        let (walk, memo) = (&self.walk, Memo::default());
-        let repeats = walk.report.ok(if_known(walk.at(Place::root(), |it| repeats(it, import))))?;
+    fn import(&self, ImportBlock { module, block: import }: ImportBlock<'_>) -> Reported {
+        let (walk, memo, place) = (&self.walk, Memo::default(), Place::new(module, FIRST_FRAME));
+        let repeats = walk.report.ok(if_known(walk.at(place.clone(), |it| repeats(it, import))))?;
         let check = |evaluator: &Evaluator<'_>| {
-            let target = walk.report.ok(if_known(target(evaluator, import)));
+            let target = walk.report.ok(if_known(target(evaluator, import, &ModuleInstance::root())));
             let key = match &import.key {
                 ImportKey::Id(id) => if_known(import_id(evaluator, id)).map(drop),
                 ImportKey::Identity(identity) => evaluator.eval(identity).map(drop),
             };
             target.and(walk.report.ok(key))
         };
-        each(repeats.into_iter().flatten(), |it| walk.among(Place::root().repeating(it), &memo, check))
+        each(repeats.into_iter().flatten(), |it| walk.among(place.clone().repeating(it), &memo, check))
             .map(drop)
     }
 }

@@ -52,6 +52,14 @@ impl Live {
     }
 }
 
+/// The object, with or without the mark of `lifecycle { destroy = false }`.
+pub(crate) fn with_skip_destroy(mut object: Arc<Object>, skip_destroy: bool) -> Arc<Object> {
+    if object.skip_destroy != skip_destroy {
+        Arc::make_mut(&mut object).skip_destroy = skip_destroy;
+    }
+    object
+}
+
 fn raw(object: &Object) -> RawState<'_> {
     match &object.attributes {
         Attributes::Json(json) => RawState::Json(json.as_str()),
@@ -95,6 +103,7 @@ impl Subject<'_> {
 
     fn accept_stored(&self, remote: RemoteObject, object: &Object) -> Reported<RemoteObject> {
         const SUMMARY: &str = "Invalid resource state upgrade";
+        let remote = RemoteObject { value: self.shaped(remote.value), ..remote };
         self.require_conformance(&remote.value, SUMMARY)?;
         // Taking this for a deleted object would plan a second one beside it.
         if remote.value.is_null() || !remote.value.is_wholly_known() {
@@ -163,8 +172,10 @@ impl Subject<'_> {
                     let json = Json::from_value(&value.unknown_as_null(), schema.block.implied_type());
                     json.map(|json| Identity { schema_version: schema.version, json })
                 });
-            let ty = self.schema.block.implied_type();
-            let object = Object::from_later_value(self.schema.version, &remote.value, ty, earlier)?;
+            let narrowed = self.without_unset_store(&remote.value);
+            let whole = (&remote.value, self.schema.block.implied_type());
+            let (value, ty) = narrowed.as_ref().map_or(whole, |(value, ty)| (value, ty));
+            let object = Object::from_later_value(self.schema.version, value, ty, earlier)?;
             Ok(Object { identity: identity.transpose()?, private: remote.private.clone(), ..object })
         };
         encode().map_err(|error: PathError| {
@@ -178,6 +189,7 @@ impl Subject<'_> {
             status: earlier.status,
             dependencies: earlier.dependencies.clone(),
             create_before_destroy: earlier.create_before_destroy,
+            skip_destroy: earlier.skip_destroy,
             unknown_fields: earlier.unknown_fields.clone(),
             ..self.encode_after(Some(earlier), &remote)?
         };

@@ -1,5 +1,7 @@
 //! What a server answered, and what its errors mean.
 
+use std::collections::BTreeMap;
+
 use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
@@ -98,6 +100,40 @@ impl Reply {
         }
     }
 
+    /// For each XML element with this name, the text of the elements in it, at any depth, by their names.
+    pub fn xml_records(&self, element: &str) -> Result<Vec<BTreeMap<String, String>>> {
+        use quick_xml::events::Event;
+        let document = String::from_utf8_lossy(&self.body);
+        let document = document.trim_start_matches('\u{feff}');
+        let mut reader = quick_xml::Reader::from_str(document);
+        let (mut records, mut record, mut text_start) = (Vec::new(), None, None);
+        loop {
+            let position = reader.buffer_position() as usize;
+            match reader.read_event().map_err(|_| self.garbled())? {
+                Event::Start(start) if start.local_name().as_ref() == element.as_bytes() => {
+                    record = Some(BTreeMap::new());
+                }
+                Event::Start(_) => text_start = Some(reader.buffer_position() as usize),
+                Event::End(end) if end.local_name().as_ref() == element.as_bytes() => {
+                    records.extend(record.take())
+                }
+                Event::End(end) => {
+                    let text = text_start.take().and_then(|start| document.get(start..position));
+                    if let Some((record, text)) = record.as_mut().zip(text) {
+                        let name = String::from_utf8_lossy(end.local_name().as_ref()).into_owned();
+                        record.insert(
+                            name,
+                            quick_xml::escape::unescape(text).map_err(|_| self.garbled())?.into(),
+                        );
+                    }
+                }
+                Event::Eof if record.is_some() => return Err(self.garbled()),
+                Event::Eof => return Ok(records),
+                _ => {}
+            }
+        }
+    }
+
     pub fn xml_text(&self, element: &str) -> Option<String> {
         self.xml_texts(element).into_iter().find(|text| !text.is_empty())
     }
@@ -114,7 +150,7 @@ impl Reply {
 
     /// Only the code and the message: the rest of an error document may echo the request's credentials.
     fn explanation(&self) -> String {
-        const FIELDS: [&str; 7] = [
+        const FIELDS: [&str; 10] = [
             "/__type",
             "/error",
             "/error/message",
@@ -122,6 +158,9 @@ impl Reply {
             "/message",
             "/Message",
             "/Errors/0/What",
+            "/errors/0",
+            "/errors/0/title",
+            "/errors/0/detail",
         ];
         let parts: Vec<String> = match (self.json::<Json>(), self.body.trim_ascii_start().first()) {
             (Ok(json), _) => {

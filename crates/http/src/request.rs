@@ -59,11 +59,13 @@ pub struct Request {
     /// With names in lower case.
     pub headers: Vec<(String, String)>,
     pub body: bytes::Bytes,
+    has_secret_path: bool,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Request {
-        Request { method, path: url.path().to_owned(), url, headers: Vec::new(), body: bytes::Bytes::new() }
+        let path = url.path().to_owned();
+        Request { method, path, url, headers: Vec::new(), body: bytes::Bytes::new(), has_secret_path: false }
     }
 
     /// `None` unless the text is an http or https URL.
@@ -109,8 +111,17 @@ impl Request {
         format!("{}://{}{}", self.url.scheme(), host_and_port(&self.url), self.path)
     }
 
+    /// For an address that grants access by itself. Errors then name only the server, after redirects too.
+    #[must_use]
+    pub fn with_secret_path(self) -> Request {
+        Request { has_secret_path: true, ..self }
+    }
+
     pub(crate) fn describe(&self) -> String {
-        format!("{} {}", self.method, self.public_form())
+        match self.has_secret_path {
+            true => format!("{} {}://{}/...", self.method, self.url.scheme(), host_and_port(&self.url)),
+            false => format!("{} {}", self.method, self.public_form()),
+        }
     }
 
     pub fn header_value(&self, name: &str) -> Option<&str> {

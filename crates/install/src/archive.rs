@@ -7,8 +7,9 @@ use std::process::Stdio;
 use fs_err as fs;
 use terrane_environment::Environment;
 
+use crate::digest::{self, Digests};
 use crate::error::{Error, Result, bail};
-use crate::platform::{set_mode, symlink};
+use crate::platform::{create_private, set_mode, symlink};
 
 pub(crate) const MOST_BYTES: u64 = 8 << 30;
 const MOST_ENTRIES: u64 = 1_000_000;
@@ -45,34 +46,45 @@ impl Format {
 }
 
 /// Unpacks into a new folder.
-pub(crate) fn unpack(environment: &Environment, archive: &Path, format: Format, dir: &Path) -> Result<()> {
+pub(crate) fn unpack(
+    environment: &Environment,
+    archive: &Path,
+    format: Format,
+    dir: &Path,
+) -> Result<Digests> {
     let file = fs::File::open(archive)?;
     fs::create_dir_all(dir)?;
-    let mut folder = Folder { root: dir, bytes: 0, entries: 0 };
+    let mut folder = Folder { root: dir, bytes: 0, entries: 0, digests: Digests::default() };
     match format {
         Format::Zip => folder.unzip(file),
         Format::Tar => folder.untar(BufReader::new(file)),
         Format::TarGzip => folder.untar(flate2::read::MultiGzDecoder::new(file)),
         Format::TarThrough(program) => folder.untar_through(environment, program, file),
     }
-    .map_err(|error| error.within("cannot unpack the archive"))
+    .map_err(|error| error.within("cannot unpack the archive"))?;
+    Ok(folder.digests)
 }
 
 struct Folder<'a> {
     root: &'a Path,
     bytes: u64,
     entries: u64,
+    digests: Digests,
 }
 
 impl Folder<'_> {
     /// As in the reference, a link becomes a file that holds its target. Checksums depend on that.
     fn unzip(&mut self, file: fs::File) -> Result<()> {
-        let mut zip = zip::ZipArchive::new(BufReader::new(file)).map_err(Error::new)?;
+        let mut zip = zip::ZipArchive::new(BufReader::with_capacity(64 << 10, file)).map_err(Error::new)?;
         for index in 0..zip.len() {
             let mut entry = zip.by_index(index).map_err(Error::new)?;
             let (size, mode) = (entry.size(), entry.unix_mode().unwrap_or(0));
             let path = self.admit(Path::new(&*entry.name().map_err(Error::new)?), size)?;
-            if entry.is_dir() { fs::create_dir_all(path) } else { write(&path, &mut entry, size, mode) }?;
+            if entry.is_dir() {
+                fs::create_dir_all(path)
+            } else {
+                self.write(&path, &mut entry, size, mode)
+            }?;
         }
         Ok(())
     }
@@ -92,7 +104,7 @@ impl Folder<'_> {
                 }
                 _ if kind.is_dir() => fs::create_dir_all(path)?,
                 _ if kind.is_pax_global_extensions() => {}
-                _ => write(&path, &mut entry, size, mode)?,
+                _ => self.write(&path, &mut entry, size, mode)?,
             }
         }
         for (path, _) in &links {
@@ -140,6 +152,21 @@ impl Folder<'_> {
         }
         place_within(self.root, name)
     }
+
+    fn write(&mut self, path: &Path, content: &mut dyn Read, size: u64, mode: u32) -> io::Result<()> {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        // Nobody else may write before it is complete, or the digest would not be that of the file.
+        let mut file = create_private(path)?;
+        // One byte more shows a false size, and lets the reader reach its checksum.
+        let mut content = content.take(size + 1);
+        let digest = digest::copy(&mut content, size, &mut file)?;
+        if content.limit() != 1 {
+            return Err(io::Error::other("an entry does not have the size that it declares"));
+        }
+        set_mode(path, if mode & 0o111 == 0 { 0o644 } else { 0o755 })?;
+        self.digests.insert(&file.metadata()?, digest);
+        Ok(())
+    }
 }
 
 pub(crate) fn place_within(root: &Path, name: &Path) -> Result<PathBuf> {
@@ -147,15 +174,6 @@ pub(crate) fn place_within(root: &Path, name: &Path) -> Result<PathBuf> {
         bail!("the entry {name:?} would be written outside its folder");
     }
     Ok(root.join(name))
-}
-
-fn write(path: &Path, content: &mut dyn Read, size: u64, mode: u32) -> io::Result<()> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    // One byte more shows a false size, and lets the reader reach its checksum.
-    if io::copy(&mut content.take(size + 1), &mut fs::File::create(path)?)? != size {
-        return Err(io::Error::other("an entry does not have the size that it declares"));
-    }
-    set_mode(path, if mode & 0o111 == 0 { 0o644 } else { 0o755 })
 }
 
 #[cfg(test)]
@@ -181,7 +199,7 @@ mod tests {
         fs::write(dir.path().join("a.tar"), builder.into_inner().unwrap()).unwrap();
         let outcome =
             unpack(&Environment::default(), &dir.path().join("a.tar"), Format::Tar, &dir.path().join("out"));
-        (dir, outcome)
+        (dir, outcome.map(drop))
     }
 
     #[test]

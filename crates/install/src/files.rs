@@ -25,10 +25,14 @@ pub(crate) fn read_optional(path: &Path) -> io::Result<Option<String>> {
 
 /// Replaces a file's content. A link is followed, because folders often share one lock file that way.
 pub(crate) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
+    write_with_mode(path, content, 0o644)
+}
+
+pub(crate) fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let mut file = tempfile::NamedTempFile::new_in(parent(path)?)?;
     file.write_all(content)?;
-    set_mode(file.path(), 0o644)?;
+    set_mode(file.path(), mode)?;
     fs::rename(file.path(), path)
 }
 

@@ -61,7 +61,7 @@ impl<'a> Http<'a> {
         self.find(&self.authorized(host, join(&base, &format!("{}/{path}", address.trim_end_matches('/')))?)?)
     }
 
-    fn discover(&self, host: &str) -> Result<(Url, serde_json::Value)> {
+    pub fn discover(&self, host: &str) -> Result<(Url, serde_json::Value)> {
         let url = parse_url(&format!("https://{host}/.well-known/terraform.json"))?;
         if let Some(configured) = self.config.services.get(host) {
             return Ok((url, configured.clone().into_iter().collect()));

@@ -30,16 +30,19 @@
 mod archive;
 mod cli_config;
 mod concurrent;
+mod digest;
 mod error;
 mod files;
 mod http;
+mod login;
 mod modules;
 mod platform;
 mod providers;
 mod reporter;
 
-pub use cli_config::CliConfig;
+pub use cli_config::{CliConfig, TokenStore};
 pub use error::Error;
+pub use login::{Authorization, LoginMethod, TokenPage};
 pub use modules::{InstalledModules, ModuleInstaller};
 pub use platform::Platform;
 pub use providers::{

@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use fs_err::os::unix::fs::OpenOptionsExt;
 pub(crate) use fs_err::os::unix::fs::symlink;
 use terrane_environment::Environment;
 
@@ -103,6 +104,15 @@ pub(crate) fn is_runnable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0)
 }
 
+/// An empty file that only its owner can open.
+pub(crate) fn create_private(path: &Path) -> io::Result<fs_err::File> {
+    fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// Leaves the [`file_identity`] as it is if the file has that mode already.
 pub(crate) fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    if path.metadata().is_ok_and(|file| file.mode() & 0o7777 == mode) {
+        return Ok(());
+    }
     fs_err::set_permissions(path, Permissions::from_mode(mode))
 }

@@ -212,6 +212,11 @@ impl<'a> Reader<'a> {
         self.eat_word("null")
     }
 
+    #[inline]
+    pub fn expect_null(&mut self) -> Result<(), SyntaxError> {
+        if self.null() { Ok(()) } else { Err(self.expected(Fault::Value, "a JSON value")) }
+    }
+
     pub fn bool(&mut self) -> Result<bool, SyntaxError> {
         self.skip_space();
         let value = self.eat_word("true");
@@ -264,13 +269,14 @@ impl<'a> Reader<'a> {
         self.expect(b':', Fault::Colon, "a colon")
     }
 
-    #[inline]
+    #[inline(always)]
     fn quoted(&mut self, if_unquoted: Fault) -> Result<Cow<'a, str>, SyntaxError> {
         self.expect(b'"', if_unquoted, "a string")?;
         let start = self.unescaped_run();
         if self.eat(b'"') { Ok(Cow::Borrowed(start)) } else { self.rest_of_string(start).map(Cow::Owned) }
     }
 
+    #[cold]
     fn rest_of_string(&mut self, start: &str) -> Result<String, SyntaxError> {
         let mut text = start.to_owned();
         while !self.eat(b'"') {
@@ -392,8 +398,7 @@ impl<'a> Reader<'a> {
     /// Reads the next value whole.
     pub fn node(&mut self) -> Result<Node<'a>, SyntaxError> {
         match self.peek()? {
-            Token::Null if self.null() => Ok(Node::Null),
-            Token::Null => Err(self.expected(Fault::Value, "a JSON value")),
+            Token::Null => self.expect_null().map(|()| Node::Null),
             Token::Bool => self.bool().map(Node::Bool),
             Token::Number => self.number().map(Node::Number),
             Token::String => self.string().map(Node::String),

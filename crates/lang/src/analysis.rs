@@ -69,6 +69,26 @@ pub fn provider_calls(expr: &Expr) -> Vec<ProviderCall> {
     found
 }
 
+/// Whether an expression's value depends on its references alone, and on no file, clock or provider.
+pub fn is_pure(expr: &Expr) -> bool {
+    let mut is_pure = true;
+    expr.walk(&mut |part| {
+        let ExprKind::Call(call) = &part.kind else { return };
+        is_pure &= crate::functions::lookup(&call.name).is_some_and(|it| !it.is_contextual);
+    });
+    is_pure
+}
+
+/// Whether an expression calls an `assume…` function. Its value can then be known before it has been checked.
+pub fn has_assumptions(expr: &Expr) -> bool {
+    let mut found = false;
+    expr.walk(&mut |part| {
+        let ExprKind::Call(call) = &part.kind else { return };
+        found |= crate::functions::lookup(&call.name).is_some_and(|it| it.name.starts_with("assume"));
+    });
+    found
+}
+
 /// Checks the steps after a resource instance against its schema, and warns of deprecated attributes.
 pub fn check_traversal(schema: &Block, steps: &[Step]) -> Diagnostics {
     let Some((step, rest)) = steps.split_first() else { return Diagnostics::new() };

@@ -33,7 +33,10 @@ mod scope;
 #[cfg(test)]
 mod tests;
 
-pub use analysis::{BodyArgument, body_arguments, check_path, check_traversal, path_span, provider_calls};
+pub use analysis::{
+    BodyArgument, body_arguments, check_path, check_traversal, has_assumptions, is_pure, path_span,
+    provider_calls,
+};
 pub use constraint::{Constraint, type_constraint};
 pub use eval::{Budget, Memo, conversion_failure, step_key, traverse};
 pub use evaluator::{Evaluator, constant};

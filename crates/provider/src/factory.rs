@@ -23,6 +23,9 @@ pub trait Factory: Send + Sync {
     /// Gets the schema and a free instance ready in the background.
     fn prestart(&self) {}
 
+    /// Ends the instance that nobody has taken, if there is one. The schema stays.
+    fn rest(&self) {}
+
     /// Whether resource operations are plain function calls that never wait, so that they are not worth a
     /// thread or a slot of `-parallelism`. Reading a data source may still wait.
     fn is_in_process(&self) -> bool {

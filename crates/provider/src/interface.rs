@@ -19,6 +19,9 @@ pub trait Provider: Send + Sync {
 
     fn validate_ephemeral_config(&self, type_name: &str, config: &Value) -> Response<()>;
 
+    /// Tells it, before it is configured, that it may put an operation off. See [`Response::deferral`].
+    fn allow_deferral(&self) {}
+
     /// Called once, before any operation but validation and functions. `config` may hold unknowns.
     fn configure(&self, config: &Value) -> Response<()>;
 
@@ -56,11 +59,54 @@ pub trait Provider: Send + Sync {
 
     fn close_ephemeral(&self, type_name: &str, private: &[u8]) -> Response<()>;
 
+    fn validate_action_config(&self, type_name: &str, _config: &Value) -> Response<()> {
+        Response::error(not_offered("action", type_name))
+    }
+
+    /// Has no effect, and only says what is wrong. `config` may hold unknowns.
+    fn plan_action(&self, type_name: &str, _config: &Value) -> Response<()> {
+        Response::error(not_offered("action", type_name))
+    }
+
+    /// There is a result, even beside errors, exactly if the provider said how the action ended.
+    fn invoke_action(&self, type_name: &str, _config: &Value, _progress: &dyn Fn(&str)) -> Response<()> {
+        Response::error(not_offered("action", type_name))
+    }
+
+    fn validate_list_config(&self, request: ListRequest<'_>) -> Response<()> {
+        Response::error(not_offered("list", request.type_name))
+    }
+
+    fn list(&self, request: ListRequest<'_>) -> Response<Vec<Listed>> {
+        Response::error(not_offered("list", request.type_name))
+    }
+
     /// `arguments` must already have the types of the function's parameters.
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError>;
 
     /// Asks running operations to end soon, and returns without waiting for them.
     fn stop(&self);
+}
+
+fn not_offered(kind: &str, type_name: &str) -> Diagnostic {
+    Diagnostic::error(format!("Unsupported {kind}"), format!("The provider has no {kind} {type_name:?}."))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ListRequest<'a> {
+    pub type_name: &'a str,
+    pub config: &'a Value,
+    pub includes_objects: bool,
+    /// No more results are read, whatever the provider sends.
+    pub limit: usize,
+}
+
+/// An object that exists.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub identity: Value,
+    pub display_name: String,
+    pub object: Option<Value>,
 }
 
 /// Attributes as the state stores them.

@@ -28,12 +28,12 @@ mod plugin;
 mod response;
 mod schema;
 
-pub use builtin::{Builtin, RemoteStates};
+pub use builtin::{Builtin, RemoteStates, store as data_store};
 pub use factory::{Factories, Factory};
 pub use interface::{
-    Applied, ApplyRequest, Ephemeral, FunctionError, ImportTarget, Imported, Lease, MoveRequest, PlanRequest,
-    Planned, Provider, RawState, ReadRequest, RemoteObject,
+    Applied, ApplyRequest, Ephemeral, FunctionError, ImportTarget, Imported, Lease, ListRequest, Listed,
+    MoveRequest, PlanRequest, Planned, Provider, RawState, ReadRequest, RemoteObject,
 };
 pub use plugin::{PluginFactory, collapse_plugin_failures, end_plugins};
-pub use response::{ProviderDiagnostic, Response};
+pub use response::{DeferralReason, ProviderDiagnostic, Response};
 pub use schema::{Capabilities, FunctionSignature, Parameter, ProviderSchema, SchemaSet};

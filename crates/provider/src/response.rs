@@ -8,17 +8,23 @@ use terrane_value::Path;
 pub struct ProviderDiagnostic {
     pub diagnostic: Diagnostic,
     pub path: Option<Path>,
+    /// Set on an error that is none for a caller who can ask again in a later round.
+    pub deferral: Option<DeferralReason>,
 }
 
 impl ProviderDiagnostic {
     pub fn at(path: Path, diagnostic: Diagnostic) -> Self {
-        ProviderDiagnostic { diagnostic, path: Some(path) }
+        ProviderDiagnostic { path: Some(path), ..diagnostic.into() }
+    }
+
+    pub fn deferring(reason: DeferralReason, error: Diagnostic) -> Self {
+        ProviderDiagnostic { deferral: Some(reason), ..error.into() }
     }
 }
 
 impl From<Diagnostic> for ProviderDiagnostic {
     fn from(diagnostic: Diagnostic) -> Self {
-        ProviderDiagnostic { diagnostic, path: None }
+        ProviderDiagnostic { diagnostic, path: None, deferral: None }
     }
 }
 
@@ -28,6 +34,19 @@ impl From<Diagnostic> for ProviderDiagnostic {
 pub struct Response<T> {
     pub value: Option<T>,
     pub diagnostics: Vec<ProviderDiagnostic>,
+}
+
+/// Why an operation has to wait for a later round. The names are Terraform's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeferralReason {
+    InstanceCountUnknown,
+    ProviderConfigUnknown,
+    ResourceConfigUnknown,
+    /// Something that the provider needs does not exist yet.
+    AbsentPrereq,
+    /// Something that it depends on waits.
+    DeferredPrereq,
 }
 
 impl<T> Response<T> {
@@ -41,6 +60,10 @@ impl<T> Response<T> {
 
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(|found| found.diagnostic.is_error())
+    }
+
+    pub fn deferral(&self) -> Option<DeferralReason> {
+        self.diagnostics.iter().find_map(|found| found.deferral)
     }
 
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Response<U> {

@@ -1,6 +1,6 @@
 //! Everything that a provider declares about itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -15,6 +15,9 @@ pub struct ProviderSchema {
     pub resources: SchemaSet,
     pub data_sources: SchemaSet,
     pub ephemeral_resources: SchemaSet,
+    pub actions: SchemaSet,
+    /// The arguments for listing the objects of a resource type.
+    pub lists: SchemaSet,
     pub functions: BTreeMap<String, FunctionSignature>,
     pub capabilities: Capabilities,
 }
@@ -69,14 +72,20 @@ struct Entry {
 pub(crate) struct Encoded {
     pub schema: Bytes,
     pub identity: Option<Bytes>,
-    pub decode: fn(&Encoded) -> Result<Schema, String>,
+    pub decode: Decode,
 }
+
+/// Given a set, it only looks for faults: blocks come out empty, and those in the set are skipped.
+pub(crate) type Decode = fn(&Encoded, Option<&mut CheckedBlocks>) -> Result<Schema, String>;
+
+/// Encoded blocks, each with its depth. Some providers unroll a recursive block into many thousands of copies.
+pub(crate) type CheckedBlocks = HashSet<(usize, Bytes)>;
 
 impl Entry {
     fn get(&self) -> Option<&Arc<Schema>> {
         // Every entry was decoded once before it was cached, so a failure cannot first show here.
         let decode =
-            || self.encoded.as_ref().and_then(|encoded| (encoded.decode)(encoded).ok()).map(Arc::new);
+            || self.encoded.as_ref().and_then(|encoded| (encoded.decode)(encoded, None).ok()).map(Arc::new);
         self.decoded.get_or_init(decode).as_ref()
     }
 }
@@ -84,11 +93,14 @@ impl Entry {
 impl ProviderSchema {
     /// Finds the faults that decoding lazily would hide.
     pub(crate) fn check(&self) -> Result<(), String> {
-        let sets = [&self.resources, &self.data_sources, &self.ephemeral_resources];
+        #[allow(clippy::mutable_key_type, reason = "the content of `Bytes` never changes")]
+        let mut checked = CheckedBlocks::new();
+        let sets =
+            [&self.resources, &self.data_sources, &self.ephemeral_resources, &self.actions, &self.lists];
         sets.into_iter().flat_map(|set| &set.0).try_for_each(|(name, entry)| match &entry.encoded {
-            Some(encoded) => {
-                (encoded.decode)(encoded).map(drop).map_err(|cause| format!("in {name}, {cause}"))
-            }
+            Some(encoded) => (encoded.decode)(encoded, Some(&mut checked))
+                .map(drop)
+                .map_err(|cause| format!("in {name}, {cause}")),
             None => Ok(()),
         })
     }

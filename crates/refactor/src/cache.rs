@@ -139,6 +139,12 @@ impl Provider for Remembering {
         })
     }
 
+    fn validate_action_config(&self, name: &str, config: &Value) -> Response<()> {
+        self.validations.answer(("action", name.into(), config.clone()), || {
+            self.provider().validate_action_config(name, config)
+        })
+    }
+
     fn validate_ephemeral_config(&self, name: &str, config: &Value) -> Response<()> {
         self.provider().validate_ephemeral_config(name, config)
     }

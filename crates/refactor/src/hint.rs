@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use terrane_diag::Diagnostic;
-use terrane_engine::{Action, Mode, Plan, ResourceChange};
+use terrane_engine::{Action, Mode, Plan, Reason, ResourceChange, RootPlan};
 use terrane_provider::Factories;
 use terrane_value::schema::{Block, Schema};
 use terrane_value::{Kind, Value};
@@ -23,10 +23,50 @@ const BASE_EFFORT: usize = 1000;
 
 /// A warning if the plan destroys an object and creates what seems to be the same one.
 pub fn rename_hint(plan: &Plan, providers: &Factories) -> Option<Diagnostic> {
-    let with_action =
-        |action| plan.changes.iter().filter(move |it| it.action == action && it.deposed.is_none());
+    let (old, new, likeness) = guess(plan, providers, || with_action(plan, Action::Create).collect())?;
+    let detail =
+        format!("The plan {} {} and creates {}, which {likeness}.", fate(old), old.address, new.address);
+    let hint = "If it was renamed, run \"terrane automove\" to keep the object.";
+    Some(Diagnostic::warning("This may be a rename", detail).hint(hint))
+}
+
+/// The same if one root destroys it, and another or the same creates it.
+pub fn move_hint(roots: &[RootPlan<'_>]) -> Option<Diagnostic> {
+    let created = || roots.iter().flat_map(|root| with_action(root.plan, Action::Create)).collect();
+    let (from, (old, new, likeness)) =
+        roots.iter().find_map(|it| Some((it, guess(it.plan, it.providers, created)?)))?;
+    let to =
+        roots.iter().find(|it| it.plan.change(&new.address).is_some_and(|own| std::ptr::eq(own, new)))?;
+    let detail = format!(
+        "The plan {} {} in {} and creates {} in {}, which {likeness}.",
+        fate(old),
+        old.address,
+        from.directory,
+        new.address,
+        to.directory
+    );
+    let hint = "If it was moved, run \"terrane automove -recursive\" to keep the object.";
+    Some(Diagnostic::warning("This may be a move", detail).hint(hint))
+}
+
+fn fate(old: &ResourceChange) -> &'static str {
+    if old.action.destroys() { "destroys" } else { "forgets" }
+}
+
+fn with_action(plan: &Plan, action: Action) -> impl Iterator<Item = &ResourceChange> {
+    plan.changes.iter().filter(move |it| it.action == action && it.deposed.is_none())
+}
+
+/// An object that `plan` destroys, one of the `created`, and how they are alike.
+fn guess<'p>(
+    plan: &'p Plan,
+    providers: &Factories,
+    created: impl FnOnce() -> Vec<&'p ResourceChange>,
+) -> Option<(&'p ResourceChange, &'p ResourceChange, &'static str)> {
     let mut deleted = FxHashMap::<&str, Deleted<'_>>::default();
-    for change in with_action(Action::Delete).filter(|_| plan.mode == Mode::Normal) {
+    // What `destroy = false` saves from a rename is lost to the state all the same.
+    let dropped = with_action(plan, Action::Forget).filter(|it| it.reason.is_some_and(Reason::is_retention));
+    for change in with_action(plan, Action::Delete).chain(dropped).filter(|_| plan.mode == Mode::Normal) {
         let type_name = &*change.address.resource.type_name;
         if !deleted.contains_key(type_name) {
             let schema =
@@ -38,11 +78,7 @@ pub fn rename_hint(plan: &Plan, providers: &Factories) -> Option<Diagnostic> {
     if deleted.is_empty() {
         return None;
     }
-    let guess = Guess { plan, deleted, created: with_action(Action::Create).collect() };
-    let (old, new, likeness) = guess.rename()?;
-    let detail = format!("The plan destroys {} and creates {}, which {likeness}.", old.address, new.address);
-    let hint = "If it was renamed, run \"terrane automove\" to keep the object.";
-    Some(Diagnostic::warning("This may be a rename", detail).hint(hint))
+    Guess { plan, deleted, created: created() }.rename()
 }
 
 /// The objects of one type that are destroyed.

@@ -29,6 +29,8 @@
 //!
 //! [`rearrange`] gives the states after the moves that no block can express.
 //!
+//! [`recover`] finds import keys as `handover` does, for the objects that an interrupted apply never recorded.
+//!
 //! Internal to terrane: this crate offers no public API.
 
 mod blocks;
@@ -54,6 +56,7 @@ mod new_outputs;
 mod passes;
 mod proof;
 mod rearrange;
+mod recover;
 mod referrers;
 mod rivals;
 mod scopes;
@@ -74,13 +77,14 @@ pub use findings::{
     RootModule, Suggestion,
 };
 pub use handover::{Handover, HandoverKind};
-pub use hint::rename_hint;
+pub use hint::{move_hint, rename_hint};
 pub use ids::RootId;
 pub use ignore::IgnoreRule;
 pub use in_modules::{ModuleBlocks, ModuleFolders, move_into_modules};
 pub use new_outputs::new_outputs;
 pub use proof::Reload;
 pub use rearrange::{Rearrangement, rearrange};
+pub use recover::{Recovered, Salvage, Uncertainty, recover};
 
 /// Says whether to take a suggestion. It is asked once for each.
 pub type Accept<'a> = dyn Fn(&Suggestion) -> Result<bool, Diagnostics> + 'a;

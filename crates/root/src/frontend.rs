@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics, SourceId};
 
-use crate::failure;
+use crate::{Milestone, failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -23,6 +23,11 @@ pub trait Frontend: Send + Sync {
 
     /// A line about a step.
     fn announce(&self, _tone: Tone, _line: &str) {}
+
+    /// The same, for a step of `init` that tools follow.
+    fn reach(&self, milestone: Milestone, line: &str) {
+        self.announce(milestone.tone(), line);
+    }
 
     /// An error that cannot be returned, because the process is about to end.
     fn alert(&self, error: Diagnostic) {

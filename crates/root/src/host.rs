@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::Interrupt;
 use terrane_environment::{EmergencyStops, Environment};
+use terrane_store::Invocation;
 
 use crate::{Frontend, Unattended, failure};
 
@@ -24,6 +25,8 @@ pub struct Host {
     /// How many provider operations may run at once.
     pub parallelism: usize,
     pub frontend: Arc<dyn Frontend>,
+    /// Under which the states' histories list what is written. Without one, they are left alone.
+    pub invocation: Option<Invocation>,
 }
 
 impl Host {
@@ -36,6 +39,7 @@ impl Host {
             stops: EmergencyStops::default(),
             parallelism: DEFAULT_PARALLELISM,
             frontend: Arc::new(Unattended::default()),
+            invocation: None,
         }
     }
 

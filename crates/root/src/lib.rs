@@ -20,20 +20,30 @@
 //! locked.close()?;
 //! ```
 //!
+//! An [`Estate`] is the roots below one folder, and a [`LockedEstate`] plans and applies them as one.
+//!
 //! Errors are returned. Warnings go to the frontend, because a run that succeeds has them too.
 //!
 //! Internal to terrane: this crate offers no public API.
 
 pub mod automove;
 mod backend;
+pub mod console;
+mod estate;
 mod files;
 mod frontend;
 mod host;
 mod installing;
 mod locked;
+mod login;
 mod providers;
+mod query;
+mod recover;
+mod reviewing;
 mod root;
+mod rounds;
 mod saved_plan;
+mod selecting;
 mod state_edit;
 mod suite;
 mod variables;
@@ -42,13 +52,16 @@ mod workspace;
 use terrane_diag::{Diagnostic, Diagnostics};
 
 pub use backend::{BackendOptions, Held, LockOptions, StateFiles, Storage};
+pub use estate::{Estate, Fate, LockedEstate, RootChoice, SavedEstate};
 pub use frontend::{Frontend, Tone, Unattended};
 pub use host::{DEFAULT_PARALLELISM, Host, spawn_evaluator};
-pub use installing::{InitOptions, add_state_requirements};
-pub use locked::{LockedRoot, ephemeral_inputs};
+pub use installing::{InitOptions, Milestone, add_state_requirements};
+pub use locked::{LockedRoot, ephemeral_inputs, nothing_left};
 pub use root::Root;
-pub use saved_plan::{PlanFile, SavedPlan};
-pub use state_edit::{LIST_HINT, StateEdit, StateMerge, StateMove};
+pub use rounds::{Rounds, carry_over};
+pub use saved_plan::{PlanFile, SavedPlan, saved_plan_faults};
+pub use selecting::{flag_addresses, select_instances};
+pub use state_edit::{LIST_HINT, Reversal, StateEdit, StateMerge, StateMove};
 pub use suite::{Suite, configured_by_test};
 pub use variables::{VariableSource, Variables, automatic_files};
 

@@ -1,6 +1,7 @@
 //! A root whose state is locked: planning, applying and importing.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
@@ -9,6 +10,7 @@ use terrane_provider::Factories;
 use terrane_state::State;
 use terrane_store::{Coverage, LockPurpose};
 
+use crate::estate::{InRoot, Neighbourhood};
 use crate::{Held, Root, Storage, failure, spawn_evaluator};
 
 /// Dropping it unlocks the state too, but [`LockedRoot::close`] says whether that worked.
@@ -19,7 +21,11 @@ pub struct LockedRoot<'a> {
     pub observer: &'a dyn Observer,
     root: &'a Root,
     pub(crate) storage: Storage,
-    held: Held,
+    pub(crate) held: Held,
+    /// What the last apply under this lock has stored.
+    applied: Option<State>,
+    /// Present in a run over several roots.
+    pub(crate) neighbourhood: Option<Arc<Neighbourhood>>,
 }
 
 impl Root {
@@ -57,6 +63,7 @@ impl<'a> LockedRoot<'a> {
         purpose: LockPurpose,
         config: impl FnOnce() -> Result<Config, Diagnostics>,
     ) -> Result<Self, Diagnostics> {
+        crate::backend::check_runs_here(&storage.store)?;
         let locker = root.locker();
         let ((providers, config), held) = std::thread::scope(|scope| {
             let held = spawn_evaluator(scope, || locker.hold(&storage.store, purpose))?;
@@ -67,16 +74,29 @@ impl<'a> LockedRoot<'a> {
             let held = held.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok::<_, Diagnostics>((configured?, held?))
         })?;
-        Ok(LockedRoot { config, providers, observer: &Silent, root, storage, held })
+        Ok(LockedRoot {
+            config,
+            providers,
+            observer: &Silent,
+            root,
+            storage,
+            held,
+            applied: None,
+            neighbourhood: None,
+        })
     }
 
     pub fn root(&self) -> &'a Root {
         self.root
     }
 
-    /// As it was read.
+    /// As it was read, or as the last apply left it.
     pub fn state(&self) -> &State {
-        self.held.state()
+        self.applied.as_ref().unwrap_or_else(|| self.held.state())
+    }
+
+    pub(crate) fn has_state(&self) -> bool {
+        self.applied.is_some() || self.held.exists()
     }
 
     /// The values of the root variables, asking for those that are missing.
@@ -90,13 +110,20 @@ impl<'a> LockedRoot<'a> {
     }
 
     /// Calls the engine, unless there is no context for it.
-    fn call<T>(
+    pub(crate) fn call<T>(
         &self,
         work: impl FnOnce(&Context<'_>) -> (Option<T>, Diagnostics),
     ) -> (Option<T>, Diagnostics) {
-        match self.root.context(&self.config, &self.providers) {
-            Ok(context) => work(&Context { observer: self.observer, ..context }),
-            Err(errors) => (None, errors),
+        match (self.root.context(&self.config, &self.providers), &self.neighbourhood) {
+            (Ok(context), None) => work(&Context { observer: self.observer, ..context }),
+            (Ok(context), Some(neighbourhood)) => {
+                let observer = &InRoot { name: &neighbourhood.name, observer: self.observer };
+                let result = work(&Context { observer, neighbours: Some(&**neighbourhood), ..context });
+                // Other roots come next, and the processes of all would not fit into memory.
+                self.providers.iter().for_each(|(_, factory)| factory.rest());
+                result
+            }
+            (Err(errors), _) => (None, errors),
         }
     }
 
@@ -122,12 +149,17 @@ impl<'a> LockedRoot<'a> {
             return (None, failure("Interrupted", "Nothing was applied."));
         }
         self.root.environment().log(format_args!("applying {:?}", plan.summary()));
-        self.call(|context| {
+        self.held.expect_creates(
+            plan.changes.iter().filter(|it| it.action.creates()).map(|it| it.address.clone()),
+        );
+        let (state, diags) = self.call(|context| {
             let (state, mut diags) = terrane_engine::apply(context, plan, ephemeral, &*self.held);
             let coverage = if diags.has_errors() { Coverage::Failed } else { coverage(plan) };
             diags.extend(self.held.finish(&state, coverage));
             (Some(state), diags)
-        })
+        });
+        self.applied = Some(self.held.stored_state());
+        (state, diags)
     }
 
     /// Adopts one object, and stores the state unless there are errors.
@@ -150,10 +182,24 @@ impl<'a> LockedRoot<'a> {
 
 fn coverage(plan: &Plan) -> Coverage {
     match (&plan.selection, plan.mode) {
+        // What an interrupted run did to an object that was not read is still open.
+        _ if plan.unread.is_some_and(|count| count > 0) => Coverage::Part,
+        _ if !plan.deferred.is_empty() => Coverage::Part,
         (Selection::All, Mode::RefreshOnly) => Coverage::Refresh,
         (Selection::All, Mode::Normal | Mode::Destroy) => Coverage::Whole,
         _ => Coverage::Part,
     }
+}
+
+/// Fails if applied plans were destroys that have only forgotten some objects, unless that `is_accepted`.
+pub fn nothing_left<'p>(
+    plans: impl IntoIterator<Item = &'p Plan>,
+    is_accepted: bool,
+) -> Result<(), Diagnostics> {
+    let errors = plans.into_iter().filter_map(Plan::left_behind).filter(|_| !is_accepted);
+    let errors: Diagnostics =
+        errors.map(|it| it.hint("To accept this, use -suppress-forget-errors.")).collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
 /// The inputs that no plan holds, so that apply must be given them again.

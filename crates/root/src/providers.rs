@@ -20,7 +20,8 @@ impl Root {
         self.factories(&self.installed_providers()?, PluginFactory::reattached(self.environment())?)
     }
 
-    /// The same, checked against what `config` requires. Those that it uses begin to start.
+    /// The same, checked against what `config` requires. Those that it uses begin to start, unless the root has to
+    /// wait for its turn.
     pub fn start_providers(&self, config: &Config) -> Result<Factories, Diagnostics> {
         let (installed, reattached) =
             (self.installed_providers()?, PluginFactory::reattached(self.environment())?);
@@ -33,9 +34,8 @@ impl Root {
             .for_each(|warning| self.frontend().warn(warning));
 
         let factories = self.factories(&installed, reattached)?;
-        let resources = config.walk().flat_map(|config| config.module.resources.values());
-        for used in resources.map(|resource| &resource.provider).collect::<BTreeSet<_>>() {
-            factories.get(used).into_iter().for_each(|factory| factory.prestart());
+        if !self.is_member {
+            prestart(config, &factories);
         }
         Ok(factories)
     }
@@ -68,6 +68,14 @@ impl Root {
             factories.insert(address, Arc::new(factory));
         }
         Ok(factories)
+    }
+}
+
+pub(crate) fn prestart(config: &Config, factories: &Factories) {
+    let resources = config.walk().flat_map(|config| config.module.resources.values());
+    let actions = config.walk().flat_map(|config| config.module.actions.values()).map(|it| &it.provider);
+    for used in resources.map(|resource| &resource.provider).chain(actions).collect::<BTreeSet<_>>() {
+        factories.get(used).into_iter().for_each(|factory| factory.prestart());
     }
 }
 
@@ -109,6 +117,10 @@ impl Factory for OnDemand {
 
     fn start(&self) -> Result<Arc<dyn Provider>, Diagnostic> {
         self.0.factory()?.start()
+    }
+
+    fn rest(&self) {
+        self.0.verified.get().into_iter().flatten().for_each(Factory::rest);
     }
 
     fn prestart(&self) {

@@ -23,8 +23,10 @@ pub struct Root {
     /// `.terraform`, or what `TF_DATA_DIR` says. It is part of `path.module`, so it stays as it was written.
     pub data_dir: PathBuf,
     /// `path.cwd`
-    cwd: PathBuf,
-    variable_sources: Vec<VariableSource>,
+    pub(crate) cwd: PathBuf,
+    pub(crate) variable_sources: Vec<VariableSource>,
+    /// It is one of several in a run, which share `-var` and take turns with their providers.
+    pub(crate) is_member: bool,
     pub(crate) state_files: StateFiles,
     pub(crate) locking: LockOptions,
     /// A saved plan's variables, which stand in for all but the ephemeral ones.
@@ -48,6 +50,7 @@ impl Root {
             data_dir: data_dir.map_or_else(|| ".terraform".into(), PathBuf::from),
             cwd: environment.dir().to_owned(),
             variable_sources: Vec::new(),
+            is_member: false,
             state_files: StateFiles::default(),
             locking: LockOptions::default(),
             planned: None,
@@ -125,7 +128,10 @@ impl Root {
     }
 
     pub fn variables(&self) -> Result<&Variables, Diagnostics> {
-        once(&self.variables, || Variables::collect(&self.variable_sources, self.secret_names(), &self.host))
+        once(&self.variables, || {
+            let variables = Variables::collect(&self.variable_sources, self.secret_names(), &self.host)?;
+            Ok(if self.is_member { variables.shared() } else { variables })
+        })
     }
 
     fn secret_names(&self) -> &[Str] {
@@ -217,6 +223,7 @@ impl Root {
             providers,
             provisioners: &self.provisioners,
             substitutes: None,
+            neighbours: None,
             workspace: self.workspace()?,
             original_dir: self.cwd.clone(),
             functions: self.functions(),

@@ -25,6 +25,8 @@ pub enum VariableSource {
 pub struct Variables {
     given: BTreeMap<Str, Given>,
     answers: Mutex<BTreeMap<Str, Value>>,
+    /// What the command line gives may be meant for another root.
+    is_shared: bool,
 }
 
 struct Given {
@@ -73,6 +75,10 @@ impl Variables {
         host.check(diags).map(|()| variables)
     }
 
+    pub(crate) fn shared(self) -> Variables {
+        Variables { is_shared: true, ..self }
+    }
+
     fn set(&mut self, name: &str, raw: Raw, explicit: bool) {
         self.given.insert(name.into(), Given { raw, explicit });
     }
@@ -118,6 +124,11 @@ impl Variables {
         gather(module.variables.values(), |variable| self.given_or_asked(variable, &*host.frontend))
     }
 
+    /// What was given, with nothing asked or reported.
+    pub(crate) fn given_inputs(&self, module: &Module) -> Result<Inputs, Diagnostics> {
+        gather(module.variables.values(), |variable| self.given(variable))
+    }
+
     /// Every value that was given, whether `module` declares it or not, as test files see them.
     pub fn everything(&self, module: &Module) -> Result<Inputs, Diagnostics> {
         let undeclared = self.given.iter().map(|(name, given)| match &given.raw {
@@ -126,16 +137,31 @@ impl Variables {
                 (name.clone(), InputValue { value: Value::string(&**text), span: Span::default() })
             }
         });
-        Ok(undeclared.chain(gather(module.variables.values(), |variable| self.given(variable))?).collect())
+        Ok(undeclared.chain(self.given_inputs(module)?).collect())
     }
 
     /// A name from `-var` must be declared, and one from a file should be. The environment is shared with
     /// other configurations, so it may hold anything.
     pub fn undeclared(&self, module: &Module) -> Diagnostics {
+        self.undeclared_in(&[module], "the root module", |given| !(self.is_shared && given.explicit))
+    }
+
+    /// The same for what the command line gives to several roots.
+    pub(crate) fn undeclared_in_all(&self, modules: &[&Module]) -> Diagnostics {
+        self.undeclared_in(modules, "any of the roots", |given| given.explicit)
+    }
+
+    fn undeclared_in(
+        &self,
+        modules: &[&Module],
+        place: &str,
+        counts: impl Fn(&Given) -> bool,
+    ) -> Diagnostics {
         const SUMMARY: &str = "Value for undeclared variable";
-        let undeclared = self.given.iter().filter(|(name, _)| !module.variables.contains_key(*name));
+        let is_declared = |name: &Str| modules.iter().any(|module| module.variables.contains_key(name));
+        let undeclared = self.given.iter().filter(|(name, given)| counts(given) && !is_declared(name));
         let report = |(name, given): (&Str, &Given)| {
-            let detail = format!("No variable named {name:?} is declared in the root module.");
+            let detail = format!("No variable named {name:?} is declared in {place}.");
             let diagnostic = match &given.raw {
                 // No span: the snippet would show the value, which may be a secret under a mistyped name.
                 Raw::Parsed(input) => {
@@ -146,7 +172,7 @@ impl Variables {
                 }
                 Raw::Text(_) => return None,
             };
-            Some(diagnostic.maybe_hint(did_you_mean(name, module.variables.keys())))
+            Some(diagnostic.maybe_hint(did_you_mean(name, modules.iter().flat_map(|it| it.variables.keys()))))
         };
         undeclared.filter_map(report).collect()
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_state::State;
-use terrane_store::{DEFAULT_WORKSPACE, LockPurpose, Store};
+use terrane_store::{DEFAULT_WORKSPACE, Effect, LockPurpose, Store};
 
 use crate::root::once;
 use crate::{Root, Tone, failure};
@@ -16,14 +16,30 @@ impl Root {
     /// From `TF_WORKSPACE`, or else as last selected.
     pub fn workspace(&self) -> Result<&str, Diagnostics> {
         let name = once(&self.workspace, || {
-            let selected =
-                || std::fs::read_to_string(self.selection_file()).ok().map(|text| text.trim().to_owned());
-            let name = self.workspace_override().map(str::to_owned).or_else(selected);
-            let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| DEFAULT_WORKSPACE.to_owned());
+            let name = self.selected_workspace();
             check_workspace_name(&name)?;
             Ok(name)
         });
         name.map(String::as_str)
+    }
+
+    /// Whatever a saved plan says.
+    pub(crate) fn selected_workspace(&self) -> String {
+        let selected =
+            || std::fs::read_to_string(self.selection_file()).ok().map(|text| text.trim().to_owned());
+        let name = self.workspace_override().map(str::to_owned).or_else(selected);
+        name.filter(|name| !name.is_empty()).unwrap_or_else(|| DEFAULT_WORKSPACE.to_owned())
+    }
+
+    /// Warns before a saved plan is applied to another workspace than the selected one.
+    pub(crate) fn note_planned_workspace(&self, planned: &str) {
+        let selected = self.selected_workspace();
+        if selected != planned {
+            let detail = format!(
+                "The plan was made in workspace {planned:?} and is applied there, although {selected:?} is selected."
+            );
+            self.frontend().warn(Diagnostic::warning("The saved plan is for another workspace", detail));
+        }
     }
 
     pub(crate) fn workspace_override(&self) -> Option<&str> {
@@ -76,9 +92,23 @@ impl Root {
 
     fn start_workspace(&self, store: &Store, copied: Option<State>) -> Result<(), Diagnostics> {
         const PURPOSE: LockPurpose = LockPurpose::Edit("workspace-new");
-        self.locker().with(PURPOSE, |locking| store.create_workspace(locking))?;
+        match store.backend().hosted() {
+            Some(service) => {
+                let registered = service.register(store.workspace());
+                registered.map_err(|error| error.into_diagnostic("Cannot create the workspace"))?;
+            }
+            None => self.locker().with(PURPOSE, |locking| store.create_workspace(locking))?,
+        }
         if let Some(state) = copied {
             let held = self.hold(store, PURPOSE)?;
+            // A workspace that only lacked the tags may have a state.
+            if !held.state().is_empty() {
+                return Err(failure(
+                    "Workspace is not empty",
+                    format!("{} holds a state.", store.location()),
+                ));
+            }
+            held.describe_as(Effect::Transfer);
             held.save(&state).and(held.release())?;
         }
         self.record_workspace(store.workspace())?;
@@ -131,7 +161,11 @@ impl Root {
             return Err(error.hint("Destroy them first, or use -force to leave them unmanaged.").into());
         }
         held.release()?;
-        current.backend().delete_workspace(name).map_err(|error| error.into_diagnostic(CANNOT))?;
+        let deleted = match current.backend().hosted() {
+            Some(service) => service.delete(name, force),
+            None => current.backend().delete_workspace(name),
+        };
+        deleted.map_err(|error| error.into_diagnostic(CANNOT))?;
         self.frontend().announce(Tone::Success, &format!("Deleted workspace {name:?}!"));
         if !instances.is_empty() {
             let detail = format!("These may still exist, and nothing manages them now:{instances}");

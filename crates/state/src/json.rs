@@ -71,7 +71,7 @@ impl<'a> Canonicaliser<'a> {
 
     fn value(&mut self, reader: &mut Reader<'a>) -> Result<(), JsonError> {
         match reader.peek()? {
-            Token::Null => reader.node().map(|_| self.out.push_str("null")),
+            Token::Null => reader.expect_null().map(|()| self.out.push_str("null")),
             Token::Bool => reader.bool().map(|flag| self.out.push_str(if flag { "true" } else { "false" })),
             Token::Number => reader.number().map(|number| self.out.push_str(&plain_number(number))),
             Token::String => reader.string().map(|text| push_string(&text, &mut self.out)),
@@ -150,10 +150,29 @@ pub(crate) fn close(out: &mut String, bracket: char) {
 }
 
 /// Lays compact JSON out with two spaces for each level and a final line break.
-pub(crate) fn indent(compact: &str) -> Vec<u8> {
-    let bytes = compact.as_bytes();
-    let mut out = Vec::with_capacity(bytes.len() * 2);
-    let (mut position, mut depth) = (0, 0usize);
+#[derive(Default)]
+pub(crate) struct Indenter {
+    out: Vec<u8>,
+    depth: usize,
+}
+
+impl Indenter {
+    /// A piece must not end inside a string, nor between the brackets of something empty.
+    pub fn push(&mut self, compact: &str) {
+        self.depth = indent(compact.as_bytes(), self.depth, &mut self.out);
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.out.push(b'\n');
+        self.out.shrink_to_fit();
+        self.out
+    }
+}
+
+/// Gives the depth at the end.
+fn indent(bytes: &[u8], mut depth: usize, out: &mut Vec<u8>) -> usize {
+    out.reserve(bytes.len() * 2);
+    let mut position = 0;
     let break_line = |out: &mut Vec<u8>, depth: usize| {
         out.push(b'\n');
         out.resize(out.len() + 2 * depth, b' ');
@@ -166,22 +185,21 @@ pub(crate) fn indent(compact: &str) -> Vec<u8> {
         };
         if matches!(byte, b']' | b'}') {
             depth = depth.saturating_sub(1);
-            break_line(&mut out, depth);
+            break_line(out, depth);
         }
         out.extend_from_slice(&bytes[position..position + length]);
         match byte {
             b'[' | b'{' if length == 1 => {
                 depth += 1;
-                break_line(&mut out, depth);
+                break_line(out, depth);
             }
-            b',' => break_line(&mut out, depth),
+            b',' => break_line(out, depth),
             b':' => out.push(b' '),
             _ => {}
         }
         position += length;
     }
-    out.push(b'\n');
-    out
+    depth
 }
 
 /// The length of the string that `bytes` starts with, with its quotes.

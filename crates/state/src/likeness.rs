@@ -8,10 +8,12 @@ const PLACEHOLDER_IDS: [&str; 4] = ["", "-", "none", "consul"];
 impl Object {
     /// Whether both are equal but for an identity that one lacks: OpenTofu 1.11 drops it with every write.
     pub fn same_but_for_lost_identity(&self, other: &Object) -> bool {
-        self.same_in_every_engine(other) && self.unknown_fields == other.unknown_fields
+        self.same_in_every_engine(other)
+            && self.skip_destroy == other.skip_destroy
+            && self.unknown_fields == other.unknown_fields
     }
 
-    /// The same, and whatever the fields that we do not know.
+    /// The same, and whatever the fields that we or an older engine do not know.
     pub fn same_in_every_engine(&self, other: &Object) -> bool {
         let Object {
             status,
@@ -22,6 +24,7 @@ impl Object {
             private,
             dependencies,
             create_before_destroy,
+            skip_destroy: _,
             unknown_fields: _,
         } = self;
         *status == other.status

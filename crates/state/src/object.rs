@@ -10,10 +10,6 @@ use terrane_value::{Marks, Path, PathError, PathStep, Type, Value};
 use crate::json::Canonicaliser;
 use crate::{Json, UnknownFields};
 
-/// OpenTofu 1.12 records `lifecycle { destroy = false }` so. terrane never sets it, so it stays among the fields
-/// that are only kept.
-const SKIP_DESTROY: &str = "skip_destroy";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Object {
     pub status: Status,
@@ -25,6 +21,8 @@ pub struct Object {
     pub private: Vec<u8>,
     pub dependencies: Dependencies,
     pub create_before_destroy: bool,
+    /// Its block had `lifecycle { destroy = false }`, which outlives the block.
+    pub skip_destroy: bool,
     pub unknown_fields: UnknownFields,
 }
 
@@ -62,6 +60,7 @@ impl Object {
             private: Vec::new(),
             dependencies: Dependencies::default(),
             create_before_destroy: false,
+            skip_destroy: false,
             unknown_fields: UnknownFields::new(),
         }
     }
@@ -99,11 +98,6 @@ impl Object {
 
     pub fn is_tainted(&self) -> bool {
         self.status == Status::Tainted
-    }
-
-    /// Whether the object is to be forgotten where it would be deleted.
-    pub fn skips_destroy(&self) -> bool {
-        self.unknown_fields.get(SKIP_DESTROY).is_some_and(|mark| mark.as_str() == "true")
     }
 
     /// The `id` attribute, if it is a string.

@@ -43,6 +43,17 @@ pub enum Mutation {
     Delete,
 }
 
+/// How far the run of an action has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionStage {
+    /// The change that it follows has been made.
+    Due,
+    Started,
+    /// Its provider has said how it ended, well or not.
+    Finished,
+}
+
 /// Where an apply reports to, from many threads at once. Whatever has an effect outside must come after an
 /// [`Sink::intent`] or a [`Sink::barrier`], which make all that was recorded survive a power cut. After an
 /// error the apply must start no further operation, but should still record the results of those under way.
@@ -55,6 +66,11 @@ pub trait Sink: Send + Sync {
 
     /// Comes before an effect that no intent announces, such as a provisioner.
     fn barrier(&self) -> Result<(), Diagnostic>;
+
+    /// Notes how far an action has come. `Started` is an intent, and `Due` becomes durable with the next record.
+    fn action(&self, _name: &str, stage: ActionStage) -> Result<(), Diagnostic> {
+        if stage == ActionStage::Started { self.barrier() } else { Ok(()) }
+    }
 
     /// Records changes that belong together, such as the two that depose an object: all survive, or none.
     /// Once it returns, they survive the end of the process.

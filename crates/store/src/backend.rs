@@ -44,6 +44,11 @@ pub trait Backend: Send + Sync {
         None
     }
 
+    /// What only HCP Terraform and Terraform Enterprise have.
+    fn hosted(&self) -> Option<&crate::Hosted> {
+        None
+    }
+
     /// For a state that is missing: a warning if the name that the first release made of the same settings holds one.
     fn misplaced_state(&self, _workspace: &str) -> Option<Diagnostic> {
         None
@@ -54,6 +59,11 @@ pub trait Backend: Send + Sync {
 
     /// Stores `bytes` if the state still is as `expected` (`None`: there is none), and creates the workspace.
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version>;
+
+    /// For a service that can keep what is overwritten.
+    fn versions(&self) -> Option<&dyn crate::Versions> {
+        None
+    }
 
     /// Has the backup hold these bytes rather than the stored ones, whose encryption is outdated.
     fn back_up_as(&self, _workspace: &str, _bytes: Vec<u8>) {}
@@ -75,7 +85,7 @@ pub trait Backend: Send + Sync {
         true
     }
 
-    /// The default workspace first, then the others by name.
+    /// The default workspace first, if there is one, then the others by name.
     fn workspaces(&self) -> BackendResult<Vec<String>>;
 
     fn delete_workspace(&self, workspace: &str) -> BackendResult<()>;
@@ -130,7 +140,7 @@ impl LockInfo {
             id: random_uuid(),
             operation: purpose.word().to_owned(),
             purpose: Some(purpose),
-            who: format!("{}@{}", user_name(environment), whoami::hostname().unwrap_or_default()),
+            who: user_and_host(environment),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             created: jiff::Timestamp::now().to_string(),
             ..LockInfo::default()
@@ -168,6 +178,10 @@ pub(crate) fn random_uuid() -> String {
             (jiff::Timestamp::now().as_nanosecond() ^ (i128::from(std::process::id()) << 96)).to_be_bytes();
     }
     [&bytes[..4], &bytes[4..6], &bytes[6..8], &bytes[8..10], &bytes[10..]].map(hex::encode).join("-")
+}
+
+pub(crate) fn user_and_host(environment: &Environment) -> String {
+    format!("{}@{}", user_name(environment), whoami::hostname().unwrap_or_default())
 }
 
 /// As in the reference, the account's name comes first. A container's user may have neither that nor a variable.

@@ -7,6 +7,11 @@ use terrane_diag::Diagnostic;
 pub trait Cipher: Send + Sync {
     fn seal(&self, plain: &[u8]) -> Result<Vec<u8>, Diagnostic>;
 
+    /// False if `seal` hands back what it is given.
+    fn encrypts(&self) -> bool {
+        true
+    }
+
     /// Also gets what is not encrypted, and decides whether to accept it.
     fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic>;
 }

@@ -8,7 +8,7 @@ use terrane_value::schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use crate::remote::{KINDS, Kind};
-use crate::{Backend, Local, LocalPaths};
+use crate::{Backend, Discovery, Local, LocalPaths};
 
 /// A backend's settings. They are the reference's, which reads them back from the data folder.
 pub fn backend_schema(kind: &str) -> Result<&'static Block, Diagnostic> {
@@ -22,7 +22,12 @@ pub fn backend_schema(kind: &str) -> Result<&'static Block, Diagnostic> {
 }
 
 /// Contacts nothing. `settings` fit the schema, and of `flags` a remote backend takes only the environment.
-pub fn open_backend(kind: &str, settings: &Value, flags: LocalPaths) -> Result<Arc<dyn Backend>, Diagnostic> {
+pub fn open_backend(
+    kind: &str,
+    settings: &Value,
+    flags: LocalPaths,
+    discovery: Arc<dyn Discovery>,
+) -> Result<Arc<dyn Backend>, Diagnostic> {
     let path =
         |name| settings.get(name).and_then(Value::as_str).filter(|it| !it.is_empty()).map(PathBuf::from);
     match kind {
@@ -31,7 +36,7 @@ pub fn open_backend(kind: &str, settings: &Value, flags: LocalPaths) -> Result<A
             workspace_dir: path("workspace_dir"),
             ..flags
         }))),
-        _ => remote(kind)?.open(&flags.environment, settings),
+        _ => remote(kind)?.open(&flags.environment, settings, discovery),
     }
 }
 

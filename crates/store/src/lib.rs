@@ -24,6 +24,9 @@
 //! (`journal/reconcile.rs`). A dead run's journal is judged by the same rules. Where they cannot tell whose result is
 //! the later one, they name the object to the user, and never guess.
 //!
+//! The journal helps only on the machine that has it. So a remote state also carries a *note* of what an apply is about
+//! to create (`note.rs`), and every write goes into the state's `history`.
+//!
 //! `tests/simulation` plays random histories of all this against a model of the world.
 //!
 //! Internal to terrane: this crate offers no public API.
@@ -32,9 +35,11 @@ mod backend;
 mod cipher;
 mod disk;
 mod encryption;
+mod history;
 mod journal;
 mod kinds;
 mod local;
+mod note;
 mod remote;
 mod session;
 mod store;
@@ -46,9 +51,11 @@ pub use backend::{
 };
 pub use cipher::{Cipher, Opened};
 pub use encryption::{Encryption, KeyProvider, Method};
+pub use history::{Effect, Invocation, KeptBytes, KeptVersion, Label, Revision, RunId, Versions, by_run};
 pub use journal::check_journal;
 pub use kinds::{backend_schema, open_backend};
 pub use local::{Local, LocalPaths};
+pub use remote::{DEFAULT_HOST, Discovery, Hosted};
 pub use session::{Coverage, Session};
 pub use store::{Loaded, Locking, Store};
 

@@ -9,9 +9,12 @@ use terrane_environment::Environment;
 use terrane_state::{FormatError, State};
 
 use crate::backend::random_uuid;
+use crate::history::{Credit, Recorder};
 use crate::journal::Journals;
+use crate::note::Note;
 use crate::{
-    Backend, BackendError, Blob, Cipher, Local, LocalPaths, LockInfo, LockPurpose, Session, Version, disk,
+    Backend, BackendError, Blob, Cipher, Effect, Label, Local, LocalPaths, LockInfo, LockPurpose, RunId,
+    Session, Version, disk,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -23,7 +26,9 @@ pub struct Store {
     pub(crate) workspace: String,
     pub(crate) cipher: Option<Arc<dyn Cipher>>,
     pub(crate) environment: Environment,
-    data_dir: PathBuf,
+    pub(crate) run: RunId,
+    pub(crate) recorder: Option<Arc<Recorder>>,
+    pub(crate) data_dir: PathBuf,
 }
 
 /// A state, with the results of runs that crashed laid over it.
@@ -58,12 +63,26 @@ impl<'a> Locking<'a> {
 #[derive(Default)]
 pub(crate) struct Fetched {
     pub state: State,
+    pub note: Note,
     /// `None` if there is no state.
     pub version: Option<Version>,
     /// Of the bytes, so that unlike a version it is the same again when they are put back.
     pub fingerprint: Option<String>,
     /// It must be written even if its content stays as it is.
     pub outdated: bool,
+}
+
+impl Fetched {
+    /// What the backend holds once `bytes` are written.
+    pub fn written(state: State, note: Note, bytes: &[u8], version: Version) -> Fetched {
+        Fetched {
+            state,
+            note,
+            version: Some(version),
+            fingerprint: Some(fingerprint(bytes)),
+            outdated: false,
+        }
+    }
 }
 
 /// A write that did not succeed, as far as is known.
@@ -88,6 +107,8 @@ impl Store {
             workspace: workspace.to_owned(),
             cipher: None,
             environment: Environment::default(),
+            run: RunId::random(),
+            recorder: None,
             data_dir: data_dir.to_owned(),
         }
     }
@@ -162,22 +183,44 @@ impl Store {
     /// Stores a state exactly as it is, whatever is there, even if that cannot be read.
     pub fn overwrite(&self, locking: Locking, state: &State) -> Result<(), Diagnostic> {
         self.lock(locking)?;
-        let written = self.encode(state).and_then(|bytes| {
-            let version = match self.backend.read(&self.workspace) {
-                Err(BackendError::Emptied { .. }) => Ok(None),
-                stored => stored.map(|stored| stored.map(|stored| stored.version)),
-            };
-            let written = version
-                .and_then(|version| self.write(&bytes, version.as_ref()).map_err(|failure| failure.error));
-            written.map(drop).map_err(|error| error.into_diagnostic(CANNOT_SAVE))
-        });
-        written.and(self.unlock())
+        self.write_over(state).and(self.unlock())
+    }
+
+    fn write_over(&self, state: &State) -> Result<(), Diagnostic> {
+        let bytes = self.encode(state)?;
+        let stored = match self.backend.read(&self.workspace) {
+            Err(BackendError::Emptied { .. }) => None,
+            stored => stored.map_err(|error| error.into_diagnostic(CANNOT_SAVE))?,
+        };
+        let expected = stored.as_ref().map(|stored| stored.version.clone());
+        let replaced = self.parse(stored).unwrap_or_default();
+        let effect = if replaced.version.is_some() { Effect::Edit } else { Effect::Repair };
+        let label = self.label(&Credit::Own(effect), &replaced, &bytes);
+        let version = self.write(&bytes, expected.as_ref(), label.as_ref());
+        let version = version.map_err(|failure| failure.error.into_diagnostic(CANNOT_SAVE))?;
+        self.keep_written(
+            &replaced,
+            &Fetched::written(state.clone(), Note::default(), &bytes, version),
+            label,
+        );
+        Ok(())
+    }
+
+    /// Whether something is stored that no key and no version of any engine could read.
+    pub fn is_damaged(&self) -> bool {
+        match self.backend.read(&self.workspace) {
+            Ok(Some(stored)) => State::decode(&stored.bytes).is_err_and(|error| {
+                !matches!(error, FormatError::Encrypted | FormatError::TooOld(_) | FormatError::TooNew(_))
+            }),
+            other => matches!(other, Err(BackendError::Emptied { .. })),
+        }
     }
 
     /// Makes the workspace exist, without resources.
     pub fn create_workspace(&self, locking: Locking) -> Result<(), Diagnostic> {
         let Some(files) = self.backend.files(&self.workspace) else {
             let session = self.open(locking)?;
+            session.describe_as(Effect::Other);
             return session.save(session.state()).and(session.release());
         };
         disk::create_folder(&files.state)
@@ -187,25 +230,31 @@ impl Store {
     /// Reads a state from the bytes of a file called `name`, decrypting them if need be.
     pub fn decode(&self, bytes: &[u8], name: &str) -> Result<State, Diagnostic> {
         match State::decode(bytes) {
-            Err(FormatError::Encrypted) => self.open_bytes(bytes, name).map(|(state, _)| state),
+            Err(FormatError::Encrypted) => self.open_bytes(bytes, name).map(|opened| opened.state),
             plain => plain.map_err(|error| unreadable(name, &error)),
         }
     }
 
     /// The bytes that would be stored.
     pub fn encode(&self, state: &State) -> Result<Vec<u8>, Diagnostic> {
-        let plain = state.encode();
+        self.encode_with_note(state, &Note::default())
+    }
+
+    pub(crate) fn encode_with_note(&self, state: &State, note: &Note) -> Result<Vec<u8>, Diagnostic> {
+        let plain = state.encode_with_note(note.encode());
         self.cipher
             .as_ref()
             .map_or(Ok(None), |cipher| cipher.seal(&plain).map(Some))
             .map(|sealed| sealed.unwrap_or(plain))
     }
 
-    /// Also tells whether the encryption is outdated.
-    fn open_bytes(&self, bytes: &[u8], name: &str) -> Result<(State, bool), Diagnostic> {
+    /// Leaves out what only the backend knows.
+    pub(crate) fn open_bytes(&self, bytes: &[u8], name: &str) -> Result<Fetched, Diagnostic> {
         let opened = self.cipher.as_ref().map(|cipher| cipher.open(bytes)).transpose()?;
-        let state = State::decode(opened.as_ref().map_or(bytes, |opened| &opened.plain));
-        Ok((state.map_err(|error| unreadable(name, &error))?, opened.is_some_and(|opened| opened.outdated)))
+        let decoded = State::decode_with_note(opened.as_ref().map_or(bytes, |opened| &opened.plain));
+        let (state, note) = decoded.map_err(|error| unreadable(name, &error))?;
+        let outdated = opened.is_some_and(|opened| opened.outdated);
+        Ok(Fetched { state, note: Note::decode(note), outdated, ..Fetched::default() })
     }
 
     pub(crate) fn is_local(&self) -> bool {
@@ -238,13 +287,12 @@ impl Store {
         let restore = backup.map(|backup| {
             format!("If it is damaged, restore it from version control or from {}, the state before the last change.", backup.display())
         });
-        let (state, outdated) =
-            self.open_bytes(&bytes, &self.location()).map_err(|error| match error.hint {
-                Some(_) => error,
-                None => error.maybe_hint(restore),
-            })?;
-        let outdated = outdated || files.is_some_and(|files| files.is_copy);
-        Ok(Fetched { state, version: Some(version), fingerprint: Some(fingerprint(&bytes)), outdated })
+        let opened = self.open_bytes(&bytes, &self.location()).map_err(|error| match error.hint {
+            Some(_) => error,
+            None => error.maybe_hint(restore),
+        })?;
+        let outdated = opened.outdated || files.is_some_and(|files| files.is_copy);
+        Ok(Fetched { version: Some(version), fingerprint: Some(fingerprint(&bytes)), outdated, ..opened })
     }
 
     /// The state that the last run on a local file started from, whichever engine that was.
@@ -255,8 +303,19 @@ impl Store {
 
     /// Writes if the state still is as `expected`. When an answer is lost, the write ends in a passing fault, or its
     /// retry meets the first attempt's bytes and is refused. So after either, the backend is asked what it holds.
-    pub(crate) fn write(&self, bytes: &[u8], expected: Option<&Version>) -> Result<Version, WriteFailure> {
-        let error = match self.backend.write(&self.workspace, bytes, expected) {
+    pub(crate) fn write(
+        &self,
+        bytes: &[u8],
+        expected: Option<&Version>,
+        label: Option<&Label>,
+    ) -> Result<Version, WriteFailure> {
+        let written = match self.backend.versions().zip(label) {
+            Some((bucket, label)) => {
+                bucket.write_labelled(&self.workspace, bytes, expected, Some(&label.encode()))
+            }
+            None => self.backend.write(&self.workspace, bytes, expected),
+        };
+        let error = match written {
             Ok(version) => return Ok(version),
             Err(error) => error,
         };

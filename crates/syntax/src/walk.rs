@@ -1,6 +1,13 @@
 //! Visiting the parts of an expression.
 
-use crate::{Expr, ExprKind, Traversal};
+use crate::{Call, Expr, ExprKind, Traversal};
+
+impl Call {
+    /// Whether what follows the first argument is a type, in which `string` is a keyword and no reference.
+    pub fn takes_type(&self) -> bool {
+        matches!(&*self.name, "convert" | "core::convert")
+    }
+}
 
 impl ExprKind {
     /// Calls `visit` with each direct subexpression, in source order.
@@ -71,6 +78,9 @@ impl Expr {
         self.descend(|expr| {
             match &expr.kind {
                 ExprKind::Traversal(traversal) if !bound.contains(&&*traversal.root) => found.push(traversal),
+                ExprKind::Call(call) if call.takes_type() => {
+                    call.arguments.iter().take(1).for_each(|value| value.collect_free(bound, found));
+                }
                 ExprKind::For(each) => {
                     each.collection.collect_free(bound, found);
                     let outer = bound.len();

@@ -9,6 +9,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use libmimalloc_sys::{mi_malloc, mi_realloc};
 use mimalloc::MiMalloc;
 use terrane_environment::memory::address_space_limit;
 
@@ -20,6 +21,11 @@ pub struct BySize;
 
 fn is_for_system(size: usize) -> bool {
     MIDDLING.contains(&size) || *IS_CRAMPED
+}
+
+/// Whether any block of mimalloc will do. Its functions that take an alignment are slower, and pad some blocks.
+fn is_plain(layout: Layout) -> bool {
+    layout.align() <= size_of::<usize>()
 }
 
 /// Left alone, glibc gives middling blocks back to the kernel, and pays for each page anew.
@@ -36,11 +42,35 @@ pub fn keep_freed_blocks() {
     }
 }
 
+/// On exit mimalloc gives back its free blocks one by one, which splits the huge pages that the kernel is about to
+/// take whole. Handlers run last to first, so this one ends the process before that.
+pub fn skip_tidying_at_exit() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+        }
+        extern "C" fn end(status: c_int, _: *mut c_void) {
+            // SAFETY: Rust has flushed its output by now, and nothing writes through C's buffers.
+            unsafe { libc::_exit(status) }
+        }
+        // SAFETY: The handler lasts as long as the program, and ignores its argument.
+        unsafe { on_exit(end, std::ptr::null_mut()) };
+    }
+}
+
 // SAFETY: The size of a block decides its allocator, and callers give the same size when they return it.
 unsafe impl GlobalAlloc for BySize {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's promises are passed on.
-        unsafe { if is_for_system(layout.size()) { System.alloc(layout) } else { MiMalloc.alloc(layout) } }
+        unsafe {
+            match layout.size() {
+                size if is_for_system(size) => System.alloc(layout),
+                size if is_plain(layout) => mi_malloc(size).cast(),
+                _ => MiMalloc.alloc(layout),
+            }
+        }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
@@ -61,6 +91,7 @@ unsafe impl GlobalAlloc for BySize {
         unsafe {
             match (is_for_system(layout.size()), is_for_system(size)) {
                 (true, true) => System.realloc(block, layout, size),
+                (false, false) if is_plain(layout) => mi_realloc(block.cast(), size).cast(),
                 (false, false) => MiMalloc.realloc(block, layout, size),
                 _ => {
                     let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
@@ -77,6 +108,18 @@ unsafe impl GlobalAlloc for BySize {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_block_has_the_alignment_of_its_type() {
+        #[repr(align(128))]
+        struct Wide(#[expect(dead_code)] u8);
+        let blocks: Vec<_> =
+            (0..100).map(|it| (Box::new(Wide(it)), Box::new(0u128), vec![0u64; 3])).collect();
+        for (wide, double, words) in std::hint::black_box(&blocks) {
+            assert!((&raw const **wide).is_aligned() && (&raw const **double).is_aligned());
+            assert!(words.as_ptr().is_aligned());
+        }
+    }
+
     #[test]
     fn a_block_keeps_its_content_through_every_size() {
         let mut numbers = Vec::new();

@@ -24,6 +24,7 @@ impl Cli {
         let entered = host.environment.enter(dir);
         let environment = entered
             .map_err(|error| failure("Cannot change directory", format!("{}: {error}.", dir.display())))?;
+        ui.flags.json_into.iter().try_for_each(|path| ui.open_json_file(&environment.resolve(path)))?;
         let started_in = chdir.map(|_| host.environment.dir().to_owned());
         let (interrupt, stops) = (signals::INTERRUPT.clone(), signals::STOPS.clone());
         Ok(Cli { host: Host { environment, interrupt, stops, frontend: ui.clone(), ..host }, ui, started_in })

@@ -50,7 +50,8 @@ fn dispatch(arguments: Vec<OsString>) -> u8 {
     let (host, wants_events) = (Host::from_process(), args::asks_for_events(&arguments));
     let parsed = args::parse(arguments, &|name| host.environment.variable(name).map(str::to_owned));
     match parsed {
-        Ok(Parsed::Run { directory, flags, command }) => {
+        Ok(Parsed::Run { directory, name, flags, command }) => {
+            let host = Host { invocation: Some(terrane_store::Invocation::new(name)), ..host };
             let ui = Arc::new(Ui::new(flags, &host.environment));
             ui.finish(Cli::new(host, ui.clone(), directory.as_deref()).and_then(|cli| command.run(&cli)))
         }
@@ -61,9 +62,7 @@ fn dispatch(arguments: Vec<OsString>) -> u8 {
         }
         Err(error) => {
             let ui = Ui::default();
-            if wants_events {
-                ui.start_events();
-            }
+            ui.start_events(wants_events);
             ui.finish(Err(error.into()))
         }
     }

@@ -1,4 +1,4 @@
-//! Plays `docs/tutorial.md` as its reader would, in an empty folder and without any other tool.
+//! Plays the tutorial and the README's examples as their reader would, in an empty folder and without any other tool.
 //!
 //! Each `sh` block runs where the last one ended. It must succeed, or fail if its fence says `sh fails`. The lines of
 //! a `text` block must appear, in order, in the output of the block before it.
@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md");
+const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 struct Shell {
     home: tempfile::TempDir,
@@ -42,9 +42,8 @@ fn assert_shows(output: &str, excerpt: &str) {
     }
 }
 
-#[test]
-fn the_tutorial_does_what_it_says() {
-    let page = fs::read_to_string(PAGE).unwrap();
+/// Gives the last output.
+fn play(page: &str) -> String {
     let home = tempfile::tempdir().unwrap();
     let mut shell = Shell { dir: home.path().into(), home };
     let mut output = String::new();
@@ -59,5 +58,24 @@ fn the_tutorial_does_what_it_says() {
             (fence, _) => panic!("a block of {fence:?} would go unchecked"),
         }
     }
-    assert!(output.contains("Destroy complete!"), "the page was played to its end");
+    output
+}
+
+#[test]
+fn the_tutorial_does_what_it_says() {
+    assert!(
+        play(&fs::read_to_string(format!("{PROJECT}/docs/tutorial.md")).unwrap())
+            .contains("Destroy complete!")
+    );
+}
+
+#[test]
+fn the_readme_s_examples_do_what_it_says() {
+    let page = fs::read_to_string(format!("{PROJECT}/README.md")).unwrap();
+    let examples: String =
+        page.split("\n## ").filter(|section| section.contains("cp -r examples/")).collect();
+    assert!(
+        play(&examples.replace(" /tmp/", " ~/").replace(" examples/", &format!(" '{PROJECT}'/examples/")))
+            .contains("Plan")
+    );
 }

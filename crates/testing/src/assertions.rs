@@ -2,13 +2,12 @@
 
 use terrane_config::Condition;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Inputs, Values};
+use terrane_engine::{TestStatus, Values};
 use terrane_lang::{Evaluator, FunctionContext, ProviderCall, ProviderFunction, Scope};
 use terrane_syntax::Traversal;
 use terrane_value::{Marks, Type, Value};
 
-use super::Status;
-use super::stage::Stage;
+use crate::stage::Stage;
 
 const MAKE_KNOWN: &str = "Use command = apply, or give the values with a mock or an override.";
 
@@ -16,16 +15,18 @@ const MAKE_KNOWN: &str = "Use command = apply, or give the values with a mock or
 struct AssertionScope<'a> {
     module: &'a dyn Scope,
     outputs: Value,
-    runs: &'a Value,
-    variables: &'a Inputs,
+    stage: &'a Stage<'a>,
 }
 
 impl Scope for AssertionScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
-        match (&*traversal.root, traversal.attr(0).and_then(|name| self.variables.get(name))) {
+        let Stage { config, scope, .. } = self.stage;
+        match (&*traversal.root, traversal.attr(0)) {
             ("output", _) => Ok((self.outputs.clone(), 0)),
-            ("run", _) => Ok((self.runs.clone(), 0)),
-            ("var", Some(input)) => Ok((input.value.clone(), 1)),
+            ("run", _) => scope.resolve(traversal),
+            ("var", Some(name)) if !config.module.variables.contains_key(name) => {
+                scope.variable(name)?.map_or_else(|| self.module.resolve(traversal), |value| Ok((value, 1)))
+            }
             _ => self.module.resolve(traversal),
         }
     }
@@ -52,31 +53,27 @@ pub fn judge(
     stage: &Stage,
     values: Values<'_>,
     module: &dyn Scope,
-) -> (Status, Diagnostics) {
-    let scope = AssertionScope {
-        module,
-        outputs: outputs(stage, values),
-        runs: stage.runs(),
-        variables: &stage.other_inputs,
-    };
+) -> (TestStatus, Diagnostics) {
+    let scope = AssertionScope { module, outputs: outputs(stage, values), stage };
     let with_nulls = AssertionScope { outputs: scope.outputs.unknown_as_null(), ..scope };
     let functions =
         FunctionContext { pure_only: matches!(values, Values::Plan(_)), ..stage.functions.clone() };
     let (exact, lenient) = (Evaluator::new(&scope, &functions), Evaluator::new(&with_nulls, &functions));
-    let (mut status, mut diags) = (Status::Pass, Diagnostics::new());
+    let (mut status, mut diags) = (TestStatus::Pass, Diagnostics::new());
     for assert in asserts {
-        // The reference reads what a plan does not know of an output as null, and published tests rely on that.
-        let needs_nulls = with_nulls.outputs != scope.outputs
+        // OpenTofu reads what a plan does not know of an output as null, and published tests rely on that.
+        let needs_nulls = !stage.withholds_values()
+            && with_nulls.outputs != scope.outputs
             && exact.eval(&assert.condition).is_ok_and(|it| !it.is_known());
         let verdict = match diags.absorb(failure_of(assert, if needs_nulls { &lenient } else { &exact })) {
-            None => Status::Error,
+            None => TestStatus::Error,
             Some(None) => {
                 diags.extend(needs_nulls.then(|| unproven(assert)));
-                Status::Pass
+                TestStatus::Pass
             }
             Some(Some(failure)) => {
                 diags.push(failure);
-                Status::Fail
+                TestStatus::Fail
             }
         };
         status = status.max(verdict);

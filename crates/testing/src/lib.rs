@@ -1,18 +1,20 @@
 //! The runner of test files.
 //!
 //! A test file is a list of *runs*. Each plans a module and, unless it says `command = plan`, applies the plan.
-//! The states exist only in memory: one for the root module, and one for each other module that a run names.
-//! At the end of the file they are destroyed. A [`Runner`] takes its configuration, variables and providers from
-//! a root, and never touches the root's own state. Results go to a [`Reporter`], which draws them.
+//! The states exist only in memory, one for each *state key*: by default one for the root module, and one for
+//! each other module that a run names. At the end of the file they are destroyed. A [`Runner`] takes its
+//! configuration, variables and providers from a root, and never touches the root's own state. Results go to a
+//! [`Reporter`], which draws them.
 //!
 //! ```text
-//! variables -> stage -> plan -> apply -> expectations -> assertions -> outputs, for later runs
+//! schedule -> variables -> stage -> plan -> apply -> expectations -> assertions -> outputs, for later runs
 //! ```
 //!
 //! | step | module | does |
 //! | --- | --- | --- |
-//! | variables | `variables` | Layers the inputs. They can read the outputs of earlier runs. |
-//! | stage | `stage`, `mock` | Gives the engine the module as this run sees it: with the file's providers, mocks and overrides in place. The engine plans and applies it like any other. |
+//! | schedule | `needs`, `schedule` | Finds what each run reads, and starts it when the runs that it waits for are done. |
+//! | variables | `variables` | Layers the inputs. They can read the outputs of other runs. |
+//! | stage | `stage`, `overrides`, `mock` | Gives the engine the module as this run sees it: with the file's providers, mocks and overrides in place. The engine plans and applies it like any other. |
 //! | expectations | `expectations` | Matches failed conditions with `expect_failures`, by their kind and place. |
 //! | assertions | `assertions` | Evaluates the `assert` blocks among the module's own names. |
 //!
@@ -26,22 +28,18 @@
 mod assertions;
 mod cleanup;
 mod expectations;
+mod folder;
 mod mock;
+mod needs;
+mod overrides;
+mod providers;
 mod report;
+mod run;
 mod runner;
+mod schedule;
 mod stage;
+mod states;
 mod variables;
 
-pub use report::{Reporter, RunResult, Shown};
+pub use report::{Reporter, Show};
 pub use runner::Runner;
-
-/// Ordered from best to worst, so the status of a group is the maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    Skip,
-    Pass,
-    /// An assertion did not hold.
-    Fail,
-    /// The run could not be carried out, so those after it are skipped.
-    Error,
-}

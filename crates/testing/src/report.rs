@@ -1,38 +1,39 @@
 //! How results leave the runner.
 
-use terrane_config::{Config, Name};
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::Values;
-use terrane_provider::Factories;
+use terrane_engine::{Cleanup, FileResult, Shown, Values};
 
-use crate::Status;
-
-pub struct RunResult {
-    pub name: Name,
-    pub status: Status,
-    pub diags: Diagnostics,
-    /// For `-verbose`.
-    pub shown: Option<Shown>,
-}
-
-/// A plan or a state, as text or as JSON.
-pub struct Shown {
-    pub noun: &'static str,
-    pub text: String,
-}
+/// Draws a run's plan or state, which is gone by the time that its file is reported.
+pub type Show<'a> = dyn Fn(Values<'_>, &Config) -> Result<Shown, Diagnostic> + Sync + 'a;
 
 pub trait Reporter {
-    /// What to keep of a run's plan or state, which is gone by the time that its file is reported.
-    fn show(
-        &self,
-        values: Values<'_>,
-        config: &Config,
-        providers: &Factories,
-    ) -> Result<Option<Shown>, Diagnostic>;
+    /// Sees each list of diagnostics before it becomes part of a result, and takes out what must not be shown.
+    fn prepare(&self, diagnostics: &mut Diagnostics);
 
-    fn file(&mut self, path: &str, runs: Vec<RunResult>);
+    /// Called when the runs are done, and before their objects are destroyed.
+    fn file(&self, file: &FileResult);
 
-    /// `place` is the file and the last run that applied. `left` are the objects that could not be destroyed, and
-    /// `saved` the file that now holds their state. As in the reference, they do not fail the tests.
-    fn cleanup(&self, place: (&str, &str), errors: Diagnostics, left: &[String], saved: Option<&str>);
+    fn cleanup(&self, path: &str, cleanup: &Cleanup);
+}
+
+/// What is said once about a file, however many runs and instances come upon it. Clones share the list.
+#[derive(Clone, Default)]
+pub struct Remarks(Arc<Mutex<HashSet<Diagnostic>>>);
+
+impl Remarks {
+    pub fn add(&self, remark: Diagnostic) {
+        self.0.lock().insert(remark);
+    }
+
+    /// In the order of their places.
+    pub fn take(&self) -> Diagnostics {
+        let mut all: Diagnostics = self.0.lock().drain().collect();
+        all.sort_by(|a, b| (a.span, &a.summary, &a.detail).cmp(&(b.span, &b.summary, &b.detail)));
+        all
+    }
 }

@@ -125,6 +125,7 @@ impl Value {
         &self.kind
     }
 
+    #[inline]
     pub fn ty(&self) -> &Type {
         match &self.kind {
             Kind::Null(ty) => ty,
@@ -137,6 +138,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub(crate) fn summary(&self) -> Summary {
         match &self.kind {
             Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => items.summary(),
@@ -212,6 +214,7 @@ impl Value {
     }
 
     /// The values directly inside this one, in order. Empty for a primitive, a null or an unknown.
+    #[inline]
     pub fn children(&self) -> &[Value] {
         match &self.kind {
             Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => items,

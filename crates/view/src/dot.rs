@@ -34,6 +34,7 @@ fn name(node: &GraphNode) -> String {
         | GraphNodeKind::Local
         | GraphNodeKind::Output
         | GraphNodeKind::Resource
+        | GraphNodeKind::Action
         | GraphNodeKind::Check => " (expand)",
     };
     quoted(&format!("[root] {}{suffix}", node.name))

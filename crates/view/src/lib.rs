@@ -1,4 +1,4 @@
-//! What people and tools read: plans, states, diagnostics and progress, as text, JSON or Markdown.
+//! What people and tools read: plans, states, diagnostics and progress, as text, JSON, Markdown or HTML.
 //!
 //! A *view* is a function from data to text, which ends with a line break unless it is empty. It decides
 //! nothing and reads nothing: the engine has made the plan, and [`Schemas`] says what each attribute is. Only
@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! Plan, State --+-- diff ---+-- human      the terminal, and review bots
-//!               |           '-- markdown   a comment on a pull request
+//!               |           '-- review     the digest, as text, a comment or a page
 //!               |-- json                   `show -json` and the other documents
 //!               '-- generate               `resource` blocks for imported objects
 //! Event --------+-- progress               lines, or a live status in a terminal
@@ -29,23 +29,31 @@
 //! Internal to terrane: this crate offers no public API.
 
 pub mod automove;
+mod deferred;
 mod diff;
 pub mod dot;
 mod excerpt;
 mod generate;
 pub mod human;
 pub mod json;
-pub mod markdown;
+pub mod mermaid;
 mod progress;
+pub mod recover;
+pub mod review;
 mod schemas;
 pub mod state_diff;
+pub mod state_history;
 mod style;
+pub mod test_report;
 #[cfg(test)]
 mod testing;
+pub mod tree;
+mod version;
 mod wording;
 
-pub use generate::{generate_config, generated_file};
+pub use generate::{Adopted, generate_config, generated_file, generated_imports, link};
 pub use json::stream::EventStream;
 pub use progress::Progress;
 pub use schemas::Schemas;
 pub use style::{Paint, Style};
+pub use version::Versions;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use terrane_addr::{AbsResourceInstance, Provider, Resource, ResourceMode};
+use terrane_addr::{AbsResourceInstance, Provider, Resource, ResourceMode, suggest_among};
 use terrane_diag::Diagnostic;
-use terrane_engine::ResourceChange;
+use terrane_engine::{Invocation, ResourceChange, schema_for_kept_store, schema_for_written_store};
+use terrane_provider::data_store::{STORE, schema_with_store};
 use terrane_provider::{Factories, ProviderSchema};
-use terrane_state::Object;
+use terrane_state::{Instance, Object, State};
 use terrane_value::schema::{Block, Schema};
 use terrane_value::{Marks, Str, Value};
 
@@ -31,8 +32,35 @@ pub trait Schemas {
         })
     }
 
+    fn of_invocation(&self, invocation: &Invocation) -> Result<Arc<Schema>, Diagnostic> {
+        let (provider, action) = (&invocation.provider.config.provider, &invocation.address.action);
+        self.provider(provider)?.actions.get(&action.type_name).cloned().ok_or_else(|| {
+            let detail =
+                format!("The provider {provider} has no schema for {action}, so it cannot be shown.");
+            Diagnostic::error("Unknown action type", detail)
+                .hint("Install a version of the provider that has it.")
+        })
+    }
+
     fn of_change(&self, change: &ResourceChange) -> Result<Arc<Schema>, Diagnostic> {
-        self.resource(&change.provider.config.provider, &change.address.resource)
+        let (provider, resource) = (&change.provider.config.provider, &change.address.resource);
+        let has_store = |_: &_| [&change.before, &change.after].iter().any(|it| it.get(STORE).is_some());
+        let extended = schema_with_store(provider, &resource.type_name).filter(has_store);
+        extended.cloned().map_or_else(|| self.resource(provider, resource), Ok)
+    }
+
+    fn of_object(
+        &self,
+        provider: &Provider,
+        resource: &Resource,
+        object: &Object,
+    ) -> Result<Arc<Schema>, Diagnostic> {
+        schema_for_kept_store(provider, resource, object)
+            .map_or_else(|| self.resource(provider, resource), Ok)
+    }
+
+    fn of_block(&self, block: &terrane_config::Resource) -> Result<Arc<Schema>, Diagnostic> {
+        schema_for_written_store(block).map_or_else(|| self.resource(&block.provider, &block.address), Ok)
     }
 }
 
@@ -71,6 +99,19 @@ fn mark_members(object: &Value, schema: &Block) -> Value {
     };
     Value::object(fields.iter().map(|(name, value)| (name.clone(), member(name, value))))
         .with_marks(object.marks())
+}
+
+pub(crate) fn current_object<'a>(
+    state: &'a State,
+    address: &AbsResourceInstance,
+) -> Result<(&'a Instance, &'a Object), Diagnostic> {
+    let found = state.instance(address).and_then(|instance| Some((instance, instance.current.as_deref()?)));
+    found.ok_or_else(|| {
+        let stored: Vec<_> = state.instances().map(|(it, _)| it.to_string()).collect();
+        Diagnostic::error("No instance found for the given address", format!("The state has no {address}."))
+            .hint("`terrane state list` shows the addresses that it has.")
+            .maybe_hint(suggest_among(&address.to_string(), stored.iter()))
+    })
 }
 
 /// A stored object as a value, with the marks that were stored. No provider runs, so nothing is upgraded.

@@ -36,10 +36,17 @@ pub fn human(diff: &StateDiff, style: Style) -> String {
             line(&format!("output.{}", output.name), &output.before, &output.after, style)
         );
     }
-    let counts =
-        KINDS.map(|kind| format!("{} {kind}", diff.objects.iter().filter(|it| kind_of(it) == kind).count()));
-    let _ = writeln!(out, "\nInstances: {}. Outputs: {} changed.", counts.join(", "), diff.outputs.len());
+    let _ = writeln!(out, "\nInstances: {}. Outputs: {} changed.", summary(diff), diff.outputs.len());
     out
+}
+
+/// How many instances were added, removed, moved and changed, each with that word.
+pub(crate) fn counts(diff: &StateDiff) -> [(&'static str, usize); 4] {
+    KINDS.map(|kind| (kind, diff.objects.iter().filter(|it| kind_of(it) == kind).count()))
+}
+
+pub(crate) fn summary(diff: &StateDiff) -> String {
+    counts(diff).map(|(kind, count)| format!("{count} {kind}")).join(", ")
 }
 
 fn line(name: &str, before: &Shown, after: &Shown, style: Style) -> String {

@@ -47,6 +47,8 @@ pub(crate) fn reason_code(reason: Reason) -> &'static str {
         Reason::DeleteBecauseEnabledFalse => "delete_because_enabled_false",
         Reason::DeleteBecauseNoModule => "delete_because_no_module",
         Reason::DeleteBecauseNoMoveTarget => "delete_because_no_move_target",
+        Reason::ForgetBecauseConfigured => "forgot_because_lifecycle_destroy_in_config",
+        Reason::ForgetBecauseMarked => "forgot_because_lifecycle_destroy_in_state",
         Reason::ReadBecauseConfigUnknown => "read_because_config_unknown",
         Reason::ReadBecauseDependencyPending => "read_because_dependency_pending",
         Reason::ReadBecauseCheckNested => "read_because_check_nested",
@@ -97,11 +99,24 @@ pub(crate) fn explain(reason: Reason, change: &ResourceChange) -> Explanation {
             let source = change.moved_from.as_ref().unwrap_or(address);
             format!("because {source} was moved to {address}, which is not in configuration")
         }
+        Reason::ForgetBecauseConfigured => "because its lifecycle has destroy = false".into(),
+        Reason::ForgetBecauseMarked => "because it was last applied with destroy = false".into(),
         Reason::ReadBecauseConfigUnknown => "config refers to values not yet known".into(),
         Reason::ReadBecauseDependencyPending => {
             "depends on a resource or a module with changes pending".into()
         }
         Reason::ReadBecauseCheckNested => "config will be reloaded to verify a check block".into(),
+    })
+}
+
+/// What `-minimal-refresh` has left out of some plans, if they were made with it.
+pub(crate) fn unread_note<'p>(plans: impl IntoIterator<Item = &'p terrane_engine::Plan>) -> Option<String> {
+    Some(match plans.into_iter().filter_map(|plan| plan.unread).reduce(|a, b| a + b)? {
+        0 => "Minimal refresh: 0 objects were not read.".to_owned(),
+        1 => "Minimal refresh: 1 object was not read, so this plan cannot show its drift.".to_owned(),
+        count => {
+            format!("Minimal refresh: {count} objects were not read, so this plan cannot show their drift.")
+        }
     })
 }
 
@@ -125,17 +140,24 @@ fn counts(summary: Summary, [import, add, change, destroy, forget]: [&str; 5]) -
     shown.map(|(count, word, _)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
 }
 
+fn action_count(summary: Summary, word: &str) -> String {
+    if summary.invoke == 0 { String::new() } else { format!(" Actions: {} {word}.", summary.invoke) }
+}
+
 /// What follows `Plan: `.
 pub(crate) fn planned_counts(summary: Summary) -> String {
-    counts(summary, ["to import", "to add", "to change", "to destroy", "to forget"]) + "."
+    counts(summary, ["to import", "to add", "to change", "to destroy", "to forget"])
+        + "."
+        + &action_count(summary, "to invoke")
 }
 
 pub(crate) fn applied_line(summary: Summary, destroy: bool) -> String {
+    let actions = action_count(summary, "invoked");
     if destroy {
-        return format!("Destroy complete! Resources: {} destroyed.", summary.destroy);
+        return format!("Destroy complete! Resources: {} destroyed.{actions}", summary.destroy);
     }
     format!(
-        "Apply complete! Resources: {}.",
+        "Apply complete! Resources: {}.{actions}",
         counts(summary, ["imported", "added", "changed", "destroyed", "forgotten"])
     )
 }

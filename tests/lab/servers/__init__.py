@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import azure, gcs, http_state, programs
+from . import azure, gcs, hosted, http_state, programs
 from .common import Environment, Site
 
 STARTERS: dict[str, Callable[[Site], Environment]] = {
     "azure": azure.start,
     "consul": programs.consul,
     "gcs": gcs.start,
+    "hosted": hosted.start,
     "http": http_state.start,
     "moto": programs.moto,
     "postgres": programs.postgres,

@@ -132,7 +132,7 @@ class Site:
                 self.rfile.readline()
                 return body
 
-            do_GET = do_POST = do_PUT = do_DELETE = do_LOCK = do_UNLOCK = handle_any
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_LOCK = do_UNLOCK = handle_any
 
         server = QuietServer((LOOPBACK, 0), Handler)
         if tls:

@@ -1,10 +1,15 @@
-"""The part of Cloud Storage that state needs: one bucket, generations and their preconditions, and a login."""
+"""The part of Cloud Storage that state needs: one bucket, generations and their preconditions, and a login.
+
+The bucket keeps noncurrent generations while the file `versioning` exists in the scratch folder.
+"""
 
 import base64
 import email
 import itertools
 import json
 import subprocess
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from .common import LOOPBACK, Environment, Reply, Request, Site, json_reply, run
@@ -19,10 +24,25 @@ def error(status: int) -> Reply:
     return json_reply(status, {"error": {"code": status, "message": "refused"}})
 
 
+@dataclass
+class Generation:
+    name: str
+    number: int
+    content: bytes
+    metadata: dict[str, str]
+    created: datetime
+
+    def describe(self) -> dict[str, object]:
+        identity = {"bucket": BUCKET, "name": self.name, "generation": str(self.number)}
+        created = self.created.isoformat(timespec="milliseconds")
+        return {**identity, "size": str(len(self.content)), "timeCreated": created, "metadata": self.metadata}
+
+
 class Storage:
     def __init__(self, key: Path) -> None:
         self.key = key
-        self.objects: dict[str, tuple[int, bytes]] = {}
+        self.objects: dict[str, Generation] = {}
+        self.noncurrent: list[Generation] = []
         self.generations = itertools.count(1_700_000_000_000_001)
 
     def is_signed(self, token: str) -> bool:
@@ -53,42 +73,52 @@ class Storage:
             return self.page(request.query)
         is_xml = request.path.startswith(f"/{BUCKET}/")
         name = request.path.removeprefix(f"/{BUCKET}/" if is_xml else f"{OBJECTS}/")
-        if name not in self.objects:
+        wanted = request.query.get("generation")
+        candidates = self.listed(name, with_noncurrent=wanted is not None)
+        found = next((it for it in candidates if it.name == name and wanted in (None, str(it.number))), None)
+        if not found:
             return error(404)
         if not self.meets_precondition(name, request):
             return error(412)
-        generation, content = self.objects[name]
         if request.method == "DELETE":
-            del self.objects[name]
+            self.retire(name)
             return Reply(204)
         if is_xml or request.query.get("alt") == "media":
-            return Reply(200, content, {"x-goog-generation": str(generation)})
-        return json_reply(200, self.describe(name))
+            return Reply(200, found.content, {"x-goog-generation": str(found.number)})
+        return json_reply(200, found.describe())
 
     def meets_precondition(self, name: str, request: Request) -> bool:
-        return request.query.get("ifGenerationMatch") in (None, str(self.objects.get(name, (0, b""))[0]))
+        live = self.objects.get(name)
+        return request.query.get("ifGenerationMatch") in (None, str(live.number if live else 0))
 
-    def describe(self, name: str) -> dict[str, str]:
-        generation, content = self.objects[name]
-        return {"bucket": BUCKET, "name": name, "generation": str(generation), "size": str(len(content))}
+    def retire(self, name: str) -> None:
+        if (live := self.objects.pop(name, None)) and self.key.with_name("versioning").exists():
+            self.noncurrent.append(live)
 
     def upload(self, request: Request) -> Reply:
-        name, content = request.query["name"], request.body
+        name, content, metadata = request.query["name"], request.body, {}
         if request.query["uploadType"] == "multipart":
             message = email.message_from_bytes(
                 f"Content-Type: {request.headers['Content-Type']}\n\n".encode() + content
             )
-            content = str(list(message.walk())[-1].get_payload()).encode()
+            description, body = (part.get_payload(decode=True) for part in list(message.walk())[1:])
+            assert isinstance(description, bytes) and isinstance(body, bytes)
+            content, metadata = body, json.loads(description).get("metadata", {})
         if not self.meets_precondition(name, request):
             return error(412)
-        self.objects[name] = (next(self.generations), content)
-        return json_reply(200, self.describe(name))
+        self.retire(name)
+        self.objects[name] = Generation(name, next(self.generations), content, metadata, datetime.now(UTC))
+        return json_reply(200, self.objects[name].describe())
+
+    def listed(self, prefix: str, with_noncurrent: bool) -> list[Generation]:
+        kept = [*self.objects.values(), *(self.noncurrent if with_noncurrent else [])]
+        return sorted((it for it in kept if it.name.startswith(prefix)), key=lambda it: (it.name, it.number))
 
     def page(self, query: dict[str, str]) -> Reply:
-        first = query.get("pageToken", "")
-        names = sorted(name for name in self.objects if name.startswith(query.get("prefix", "")) and name >= first)
-        rest = {"nextPageToken": names[PAGE_SIZE]} if len(names) > PAGE_SIZE else {}
-        return json_reply(200, {"items": [self.describe(name) for name in names[:PAGE_SIZE]], **rest})
+        first = int(query.get("pageToken", 0))
+        items = self.listed(query.get("prefix", ""), with_noncurrent=query.get("versions") == "true")[first:]
+        rest = {"nextPageToken": str(first + PAGE_SIZE)} if len(items) > PAGE_SIZE else {}
+        return json_reply(200, {"items": [it.describe() for it in items[:PAGE_SIZE]], **rest})
 
 
 def start(site: Site) -> Environment:

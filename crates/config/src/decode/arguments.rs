@@ -108,6 +108,12 @@ impl Constraints {
     }
 }
 
+/// The value of an argument that may also be computed, if it is not. In JSON, a string is then a template.
+pub(super) fn as_constant(expr: &Expr) -> Option<Value> {
+    let is_template = matches!(&expr.kind, ExprKind::JsonString(string) if string.text().contains("${"));
+    constant(expr).ok().filter(|_| !is_template)
+}
+
 /// A reference with constant keys.
 pub(crate) fn reference(expr: &Expr, diags: &mut Diagnostics) -> Option<Traversal> {
     let expr = unquoted(expr, "references", diags);

@@ -11,13 +11,18 @@ use super::{Arguments, File, duplicate};
 use crate::{Local, Name};
 
 static TOP_LEVEL: LazyLock<BodySchema> = LazyLock::new(|| {
-    let unlabelled = ["terraform", "required_providers", "locals", "moved", "import", "removed"];
+    let unlabelled = ["terraform", "language", "required_providers", "locals", "moved", "import", "removed"];
     let named = ["provider", "variable", "output", "module", "check"];
     let schema = unlabelled.into_iter().fold(BodySchema::new(), |schema, kind| schema.block(kind, &[]));
     let schema = named.into_iter().fold(schema, |schema, kind| schema.block(kind, &["name"]));
-    ["resource", "data", "ephemeral"]
+    ["resource", "data", "ephemeral", "action"]
         .into_iter()
         .fold(schema, |schema, kind| schema.block(kind, &["type", "name"]))
+});
+
+static QUERY_LEVEL: LazyLock<BodySchema> = LazyLock::new(|| {
+    let schema = BodySchema::new().block("list", &["type", "name"]).block("locals", &[]);
+    schema.block("provider", &["name"]).block("variable", &["name"])
 });
 
 /// A block, and those in override files that change it.
@@ -69,6 +74,8 @@ pub(super) struct Declarations {
     pub locals: BTreeMap<Name, Local>,
     /// The `terraform` blocks, and whether each is in an override file.
     pub settings: Vec<(Block, bool)>,
+    /// The `language` blocks, likewise.
+    pub language: Vec<(Block, bool)>,
 }
 
 impl Declarations {
@@ -76,9 +83,11 @@ impl Declarations {
     pub fn gather(files: &[File], diags: &mut Diagnostics) -> Declarations {
         let mut found = Declarations::default();
         for file in files {
-            for block in file.body.content(&TOP_LEVEL, diags).blocks {
+            let schema = if crate::is_query_file(&file.name) { &QUERY_LEVEL } else { &TOP_LEVEL };
+            for block in file.body.content(schema, diags).blocks {
                 match &*block.type_name {
                     "terraform" => found.settings.push((block, file.is_override)),
+                    "language" => found.language.push((block, file.is_override)),
                     "required_providers" => diags.push(
                         Diagnostic::error("Invalid required_providers block", "This block is misplaced.")
                             .at(block.type_span)
@@ -141,7 +150,15 @@ impl Declarations {
                     diags.push(duplicate("Duplicate local value definition", &subject, first.span, span));
                 }
                 (None, true) => diags.push(missing_base("local value", &name).at(span)),
-                _ => _ = self.locals.insert(name.clone(), Local { name, expr: attribute.expr, span }),
+                _ => {
+                    let local = Local {
+                        name: name.clone(),
+                        expr: attribute.expr,
+                        span,
+                        constant: Default::default(),
+                    };
+                    self.locals.insert(name, local);
+                }
             }
         }
     }

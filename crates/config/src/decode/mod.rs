@@ -1,8 +1,11 @@
 //! Turning the files of one folder into a [`Module`].
 
+mod actions;
 mod arguments;
 mod checks;
+mod compatibility;
 mod declarations;
+mod lists;
 mod mocks;
 mod module_call;
 mod named_values;
@@ -21,8 +24,11 @@ use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
 use terrane_syntax::{Body, parse_file};
 
 use crate::{Module, Resource};
-use arguments::{Arguments, check_name, reference};
+pub(crate) use arguments::Arguments;
+use arguments::{check_name, reference};
 use declarations::Declarations;
+pub(crate) use mocks::mock_file;
+pub(crate) use providers::ComputedRequirements;
 use providers::{passed_providers, provider_config};
 pub(crate) use test_file::test_file;
 
@@ -33,11 +39,16 @@ pub(crate) struct File {
     pub is_override: bool,
 }
 
-pub(crate) fn module(dir: &Path, files: &[File], diags: &mut Diagnostics) -> Module {
+pub(crate) fn module(
+    dir: &Path,
+    files: &[File],
+    computed: &ComputedRequirements,
+    diags: &mut Diagnostics,
+) -> Module {
     let found = Declarations::gather(files, diags);
     let names = files.iter().map(|file| file.name.clone()).collect();
     let mut module = Module { dir: dir.to_owned(), files: names, ..Module::default() };
-    if let Err(unsupported) = settings::decode(&found.settings, &mut module, diags) {
+    if let Err(unsupported) = settings::decode(&found, computed, &mut module, diags) {
         // The other errors may only be features of a later version.
         *diags = unsupported;
         return module;
@@ -61,6 +72,11 @@ pub(crate) fn module(dir: &Path, files: &[File], diags: &mut Diagnostics) -> Mod
         let resource = resource::decode(declaration, &module, diags);
         module.resources.entry(resource.address.clone()).or_insert(resource);
     }
+    for declaration in found.of_type("action") {
+        let action = actions::action(declaration, &module, diags);
+        module.actions.entry(action.address.clone()).or_insert(action);
+    }
+    module.lists = found.of_type("list").filter_map(|it| lists::list(&it.block, &module, diags)).collect();
     found.of_type("check").for_each(|it| checks::add_check(&it.block, &mut module, diags));
     refactoring::decode(&found, &mut module, diags);
     module

@@ -22,6 +22,7 @@ static VARIABLE: LazyLock<BodySchema> = LazyLock::new(|| {
             "ephemeral",
             "deprecated",
             "nullable",
+            "const",
         ])
         .block("validation", &[])
 });
@@ -29,7 +30,7 @@ static VARIABLE: LazyLock<BodySchema> = LazyLock::new(|| {
 static OUTPUT: LazyLock<BodySchema> = LazyLock::new(|| {
     BodySchema::new()
         .required("value")
-        .attributes_named(&["description", "depends_on", "sensitive", "ephemeral", "deprecated"])
+        .attributes_named(&["description", "type", "depends_on", "sensitive", "ephemeral", "deprecated"])
         .block("precondition", &[])
         .block("postcondition", &[])
 });
@@ -63,6 +64,7 @@ pub(super) fn variable(declaration: &Declaration, diags: &mut Diagnostics) -> Va
         sensitive: content.flag("sensitive", diags).unwrap_or(false),
         ephemeral: content.flag("ephemeral", diags).unwrap_or(false),
         nullable,
+        constant: content.flag("const", diags),
         deprecated: deprecation(&content, diags),
         validations,
         span: declaration.block.span,
@@ -129,6 +131,7 @@ pub(super) fn output(declaration: &Declaration, diags: &mut Diagnostics) -> Outp
         name,
         description: content.string("description", diags),
         expr: content.expr("value").cloned().unwrap_or_else(|| Expr::new(ExprKind::Invalid, span)),
+        constraint: content.expr("type").and_then(|it| diags.absorb(type_constraint(it))).unwrap_or_default(),
         sensitive: content.flag("sensitive", diags).unwrap_or(false),
         ephemeral: content.flag("ephemeral", diags).unwrap_or(false),
         deprecated: deprecation(&content, diags),

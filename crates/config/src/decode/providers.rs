@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use terrane_addr::{LocalProviderConfig, Provider};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
-use terrane_lang::constant;
 use terrane_syntax::{Attribute, Block, BodySchema, Expr, ExprKind, ObjectItem, Step, StepKind, Traversal};
+use terrane_value::Value;
 
-use super::arguments::{refuse_reserved, unquoted, with_escaped};
+use super::arguments::{as_constant, refuse_reserved, unquoted, with_escaped};
 use super::{Arguments, check_name, duplicate};
 use crate::{Constraints, Module, PassedProvider, ProviderConfig, ProviderRef, RequiredProvider, Versioned};
 
@@ -62,45 +62,74 @@ pub(super) fn check_local_name(name: &str, span: Span) -> Result<(), Diagnostic>
     Err(Diagnostic::error("Invalid provider local name", detail).at(span))
 }
 
-pub(super) fn required_provider(entry: &Attribute, diags: &mut Diagnostics) -> RequiredProvider {
+/// The values of the sources and versions in `required_providers` that are no constants, by their place.
+pub(crate) type ComputedRequirements = Vec<(Span, Value)>;
+
+pub(super) fn required_provider(
+    entry: &Attribute,
+    computed: &ComputedRequirements,
+    diags: &mut Diagnostics,
+) -> RequiredProvider {
     diags.absorb(check_local_name(&entry.name, entry.expr.span));
     let mut required = RequiredProvider {
         local_name: entry.name.clone(),
         provider: Provider::implied(&entry.name),
         constraints: Constraints::default(),
         aliases: Vec::new(),
+        pending: Vec::new(),
         span: entry.expr.span,
     };
     match entry.expr.as_map() {
-        Some(items) => items.iter().for_each(|item| _ = diags.absorb(set_requirement(item, &mut required))),
+        Some(items) => {
+            items.iter().for_each(|item| _ = diags.absorb(set_requirement(item, computed, &mut required)))
+        }
         // Terraform 0.12 had only a version here.
-        None => required.constraints = diags.absorb(old_requirement(&entry.expr)).unwrap_or_default(),
+        None => _ = diags.absorb(set_old_requirement(&entry.expr, computed, &mut required)),
     }
     required
 }
 
-fn old_requirement(expr: &Expr) -> Result<Constraints, Diagnostics> {
-    let value = constant(expr)?;
-    if !value.ty().is_primitive() {
-        let detail = "An entry of required_providers is an object with a source and a version.";
-        return Err(Diagnostic::error("Invalid required_providers object", detail).at(expr.span).into());
-    }
-    Ok(Constraints::from_value(&value, Versioned::Provider, expr.span)?)
+/// `None` if it has yet to be evaluated.
+fn value_of(expr: &Expr, computed: &ComputedRequirements, required: &mut RequiredProvider) -> Option<Value> {
+    let value = computed.iter().find(|(span, _)| *span == expr.span).map(|(_, value)| value.clone());
+    let value = value.or_else(|| as_constant(expr));
+    required.pending.extend(value.is_none().then(|| expr.clone()));
+    value
 }
 
-fn set_requirement(item: &ObjectItem, required: &mut RequiredProvider) -> Result<(), Diagnostics> {
+fn set_old_requirement(
+    expr: &Expr,
+    computed: &ComputedRequirements,
+    required: &mut RequiredProvider,
+) -> Result<(), Diagnostic> {
+    let Some(value) = value_of(expr, computed, required) else { return Ok(()) };
+    if !value.ty().is_primitive() {
+        let detail = "An entry of required_providers is an object with a source and a version, written out.";
+        return Err(Diagnostic::error("Invalid required_providers object", detail).at(expr.span));
+    }
+    required.constraints = Constraints::from_value(&value, Versioned::Provider, expr.span)?;
+    Ok(())
+}
+
+fn set_requirement(
+    item: &ObjectItem,
+    computed: &ComputedRequirements,
+    required: &mut RequiredProvider,
+) -> Result<(), Diagnostics> {
     let span = item.value.span;
-    let text = |summary: &str| match constant(&item.value)? {
-        value if value.as_str().is_some() => Ok(value),
-        _ => Err(Diagnostics::from(Diagnostic::error(summary, "A string is required.").at(span))),
+    let mut text = |summary: &str| match value_of(&item.value, computed, required) {
+        Some(value) if value.as_str().is_none() => {
+            Err(Diagnostic::error(summary, "A string is required.").at(span))
+        }
+        value => Ok(value),
     };
     match item.key.as_key().as_deref() {
         Some("version") => {
-            required.constraints =
-                Constraints::from_value(&text("Invalid version constraint")?, Versioned::Provider, span)?
+            let Some(version) = text("Invalid version constraint")? else { return Ok(()) };
+            required.constraints = Constraints::from_value(&version, Versioned::Provider, span)?;
         }
         Some("source") => {
-            let source = text("Invalid source")?;
+            let Some(source) = text("Invalid source")? else { return Ok(()) };
             required.provider =
                 source.as_str().unwrap_or_default().parse().map_err(|it: Diagnostic| it.at(span))?;
         }

@@ -67,9 +67,10 @@ fn removed(block: &Block, diags: &mut Diagnostics) -> Option<Removed> {
         diags.push(Diagnostic::error("Invalid \"removed\" block", detail).at(block.span));
     }
     if settings.expr("destroy").is_none() {
-        let detail = "Without one, the objects are forgotten but not destroyed.";
+        let detail = "Without one, the objects are forgotten: they are not destroyed, and no provisioner runs. \
+                      Terraform would destroy them.";
         let warning = Diagnostic::warning("Missing lifecycle from the removed block", detail).at(block.span);
-        diags.push(warning.hint("Say which is meant: lifecycle { destroy = false }, or true."));
+        diags.push(warning.hint("Write lifecycle { destroy = false } to keep them, or lifecycle { destroy = true } to destroy them."));
     }
     Some(Removed {
         from,
@@ -105,7 +106,9 @@ fn import(block: &Block, schema: &BodySchema, module: &Module, diags: &mut Diagn
     let provider_ref = content.expr("provider").and_then(|expr| provider_ref(expr, diags));
     let local_name =
         provider_ref.as_ref().map_or(resource.resource.implied_provider(), |it| &it.config.local_name);
-    let provider: Provider = module.provider_for(local_name);
+    let declared = module.resources.get(&resource.resource).filter(|_| resource.module.is_root());
+    let provider: Provider =
+        declared.map_or_else(|| module.provider_for(local_name), |it| it.provider.clone());
     let for_each = content.expr("for_each").cloned();
     Some(Import {
         resource,

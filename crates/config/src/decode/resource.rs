@@ -8,7 +8,7 @@ use terrane_lang::step_key;
 use terrane_syntax::{BodySchema, Content, Expr, StepKind, Traversal};
 use terrane_value::{Path, PathStep};
 
-use super::arguments::{refuse_reserved, repetition, with_escaped};
+use super::arguments::{as_constant, refuse_reserved, repetition, with_escaped};
 use super::checks::conditions;
 use super::declarations::Declaration;
 use super::providers::provider_ref;
@@ -16,8 +16,8 @@ use super::provisioners::{check_self_contained, connection, provisioners};
 use super::{Arguments, check_name, reference};
 use crate::{Condition, IgnoreChanges, Lifecycle, Module, ProviderRef, Resource, When};
 
-const MANAGED_ONLY: [&str; 4] =
-    ["create_before_destroy", "prevent_destroy", "ignore_changes", "replace_triggered_by"];
+const MANAGED_ONLY: [&str; 5] =
+    ["create_before_destroy", "destroy", "prevent_destroy", "ignore_changes", "replace_triggered_by"];
 
 static DATA: LazyLock<BodySchema> = LazyLock::new(|| {
     let schema = BodySchema::new().attributes_named(&["count", "for_each", "provider", "depends_on"]);
@@ -29,7 +29,7 @@ static RESOURCE: LazyLock<BodySchema> =
 
 static LIFECYCLE: LazyLock<BodySchema> = LazyLock::new(|| {
     let schema = BodySchema::new().attributes_named(&MANAGED_ONLY).optional("enabled");
-    schema.block("precondition", &[]).block("postcondition", &[])
+    schema.block("precondition", &[]).block("postcondition", &[]).block("action_trigger", &[])
 });
 
 pub(super) fn decode(declaration: &Declaration, module: &Module, diags: &mut Diagnostics) -> Resource {
@@ -103,16 +103,35 @@ fn lifecycle(settings: &Content, address: &addr::Resource, diags: &mut Diagnosti
     let lifecycle = Lifecycle {
         replace_triggered_by: triggers.filter(|expr| diags.absorb(check_trigger(expr)).is_some()).collect(),
         create_before_destroy: settings.flag("create_before_destroy", diags),
-        prevent_destroy: settings.flag("prevent_destroy", diags).unwrap_or(false),
+        prevent_destroy: prevent_destroy(settings, diags),
+        skips_destroy: settings.flag("destroy", diags) == Some(false),
         ignore_changes: ignore_changes(settings, diags),
         preconditions: conditions(settings, "precondition", diags),
         postconditions: conditions(settings, "postcondition", diags),
+        action_triggers: super::actions::triggers(settings, address, diags),
     };
     diags.extend(lifecycle.preconditions.iter().filter_map(|it| self_reference(it, "precondition", address)));
     diags.extend(
         lifecycle.postconditions.iter().filter_map(|it| self_reference(it, "postcondition", address)),
     );
     lifecycle
+}
+
+fn prevent_destroy(settings: &Content, diags: &mut Diagnostics) -> Option<Expr> {
+    let expr = settings.expr("prevent_destroy")?;
+    if as_constant(expr).is_some() {
+        return settings.flag("prevent_destroy", diags)?.then(|| expr.clone());
+    }
+    for reference in
+        expr.free_traversals().into_iter().filter(|it| matches!(&*it.root, "count" | "each" | "self"))
+    {
+        let detail = format!(
+            "prevent_destroy cannot read {}, because it also guards the instances that are no longer declared.",
+            reference.root
+        );
+        diags.push(Diagnostic::error("Invalid reference in prevent_destroy", detail).at(reference.span()));
+    }
+    Some(expr.clone())
 }
 
 fn self_reference(condition: &Condition, kind: &str, address: &addr::Resource) -> Option<Diagnostic> {

@@ -5,30 +5,58 @@ use terrane_diag::{Diagnostic, Diagnostics, Source};
 use terrane_syntax::{Attribute, Block, BodySchema, Content, Traversal, parse_file};
 
 use super::checks::conditions;
-use super::mocks::{mock_provider, overrides, with_overrides};
+use super::declarations::Declaration;
+use super::mocks::{add_overrides, mock_provider, with_overrides};
 use super::providers::{passed_providers, provider_config};
-use super::{Arguments, check_name, duplicate, insert_new};
+use super::{Arguments, check_name, duplicate, insert_new, named_values};
 use crate::{
-    ExpectedFailure, Module, ModuleSource, TestFile, TestModule, TestPlanOptions, TestProvider, TestRun,
-    Versioned,
+    ExpectedFailure, Module, ModuleSource, Overrides, TestFile, TestModule, TestPlanOptions, TestProvider,
+    TestRun, Versioned,
 };
 
 pub(crate) fn test_file(source: &Source, diags: &mut Diagnostics) -> TestFile {
-    let named = ["run", "provider", "mock_provider"];
+    let named = ["run", "provider", "mock_provider", "variable"];
     let schema = named.into_iter().fold(BodySchema::new(), |schema, kind| schema.block(kind, &["name"]));
-    let content = parse_file(source, diags).content(&with_overrides(schema.block("variables", &[])), diags);
-    let mut file = TestFile {
-        name: source.name.clone(),
-        variables: variables(&content, diags),
-        overrides: overrides(&content, diags),
-        ..TestFile::default()
+    let schema = with_overrides(schema.block("variables", &[]).block("test", &[]));
+    let content = parse_file(source, diags).content(&schema, diags);
+    let mut file =
+        TestFile { name: source.name.clone(), variables: variables(&content, diags), ..TestFile::default() };
+    add_overrides(&mut file.overrides, &content, &mut file.faults, diags);
+    add_declared_variables(&mut file, &content, diags);
+    add_providers(&mut file, &content, diags);
+    let settings = content.only_block("test", diags).map(|block| {
+        block.body.content(&BodySchema::new().attributes_named(&["parallel", "skip_cleanup"]), diags)
+    });
+    let settings = settings.unwrap_or_default();
+    file.faults.extend(kept_objects(&settings, diags));
+    let is_parallel = settings.flag("parallel", diags).unwrap_or(false);
+    file.runs = content.blocks_of("run").map(|block| run(block, &file, is_parallel, diags)).collect();
+    file
+}
+
+fn add_declared_variables(file: &mut TestFile, content: &Content, diags: &mut Diagnostics) {
+    let twice = |name: &str, first, again| {
+        duplicate("Duplicate variable declaration", &format!("The variable {name:?}"), first, again)
     };
+    for block in content.blocks_of("variable") {
+        let variable = named_values::variable(&Declaration::plain(block.clone()), diags);
+        let name = variable.name.clone();
+        let first = insert_new(&mut file.declared, name.clone(), variable, |it| it.span);
+        diags.extend(first.map(|first| twice(&name, first, block.span)));
+    }
+    for assigned in &file.variables {
+        diags
+            .extend(file.declared.get(&assigned.name).map(|it| twice(&it.name, it.span, assigned.name_span)));
+    }
+}
+
+fn add_providers(file: &mut TestFile, content: &Content, diags: &mut Diagnostics) {
     for block in content.blocks_of("provider").chain(content.blocks_of("mock_provider")) {
         let provider = match &*block.type_name {
             "provider" => {
                 TestProvider { config: provider_config(block, &Module::default(), diags), mock: None }
             }
-            _ => mock_provider(block, diags),
+            _ => mock_provider(block, &mut file.faults, diags),
         };
         let address = provider.config.address.clone();
         if let Some(first) = insert_new(&mut file.providers, address.clone(), provider, |it| it.config.span) {
@@ -40,48 +68,67 @@ pub(crate) fn test_file(source: &Source, diags: &mut Diagnostics) -> TestFile {
             ));
         }
     }
-    file.runs = content.blocks_of("run").map(|block| run(block, &file, diags)).collect();
-    file
+}
+
+/// Terraform's experimental builds can keep a test's objects. Running without that would destroy them.
+fn kept_objects(content: &Content, diags: &mut Diagnostics) -> Diagnostics {
+    let skips = content.expr("skip_cleanup").filter(|_| content.flag("skip_cleanup", diags) == Some(true));
+    let skips = skips.map(|expr| ("skip_cleanup", expr.span));
+    let backends = content.blocks_of("backend").map(|block| ("a backend block", block.span));
+    let refusal = |(what, span)| {
+        let detail =
+            format!("terrane destroys all that a test makes, so it does not run a test with {what}.");
+        Diagnostic::error("Unsupported test setting", detail).at(span)
+    };
+    skips.into_iter().chain(backends).map(refusal).collect()
 }
 
 fn variables(content: &Content, diags: &mut Diagnostics) -> Vec<Attribute> {
     content.only_block("variables", diags).map(|block| block.body.just_attributes(diags)).unwrap_or_default()
 }
 
-fn run(block: &Block, file: &TestFile, diags: &mut Diagnostics) -> TestRun {
+fn run_schema() -> BodySchema {
+    let arguments = ["command", "providers", "expect_failures", "state_key", "parallel", "skip_cleanup"];
+    let schema = BodySchema::new().attributes_named(&arguments).block("backend", &["type"]);
+    let nested = ["plan_options", "assert", "variables", "module"];
+    with_overrides(nested.into_iter().fold(schema, |schema, kind| schema.block(kind, &[])))
+}
+
+fn run(block: &Block, file: &TestFile, is_parallel: bool, diags: &mut Diagnostics) -> TestRun {
     let name = block.labels[0].text.clone();
     check_name(&name, block.labels[0].span, "run block", diags);
-    let schema = BodySchema::new().attributes_named(&["command", "providers", "expect_failures"]);
-    let nested = ["plan_options", "assert", "variables", "module"];
-    let schema = nested.into_iter().fold(schema, |schema, kind| schema.block(kind, &[]));
-    let content = block.body.content(&with_overrides(schema), diags);
+    let content = block.body.content(&run_schema(), diags);
+    let mut faults = kept_objects(&content, diags);
     let providers = content.expr("providers").map(|map| passed_providers(map, diags)).unwrap_or_default();
     for passed in providers.iter().filter(|passed| !file.providers.contains_key(&passed.in_parent.config)) {
-        let address = &passed.in_parent.config;
+        let summary = format!("Missing provider definition for {}", passed.in_parent.config);
         let detail = "The test file has no provider or mock_provider block of this name.";
-        diags.push(
-            Diagnostic::error(format!("Missing provider definition for {address}"), detail)
-                .at(passed.in_parent.span),
-        );
+        faults.push(Diagnostic::error(summary, detail).at(passed.in_parent.span));
     }
+    let mut overrides = Overrides::new();
+    add_overrides(&mut overrides, &content, &mut faults, diags);
+    let module =
+        content.only_block("module", diags).and_then(|it| module(it, install_path(&file.name, &name), diags));
+    let state_key = content.string("state_key", diags).filter(|key| !key.is_empty());
     let expected = content.references("expect_failures", diags);
     TestRun {
         only_plans: content.keyword("command", &[("apply", false), ("plan", true)], diags).unwrap_or(false),
+        is_parallel: content.flag("parallel", diags).unwrap_or(is_parallel),
+        state_key: state_key.or_else(|| Some(module.as_ref()?.source.to_string())).unwrap_or_default(),
         options: content
             .only_block("plan_options", diags)
             .map(|it| plan_options(it, diags))
             .unwrap_or_default(),
         variables: variables(&content, diags),
         providers,
-        module: content
-            .only_block("module", diags)
-            .and_then(|it| module(it, install_path(&file.name, &name), diags)),
-        overrides: overrides(&content, diags),
+        module,
+        overrides,
         asserts: conditions(&content, "assert", diags),
         expected_failures: expected
             .iter()
-            .filter_map(|it| Some((diags.absorb(expected_failure(it))?, it.span())))
+            .filter_map(|it| Some((faults.absorb(expected_failure(it))?, it.span())))
             .collect(),
+        faults,
         name,
         span: block.span,
     }

@@ -1,12 +1,11 @@
 //! What ties a module call to the module that it calls.
 
-use std::sync::Arc;
-
 use terrane_addr::ModulePath;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_syntax::Expr;
+use terrane_syntax::{Content, Expr};
 use terrane_value::{Type, Value, convert};
 
+use crate::decode::Arguments;
 use crate::{
     Config, Constraints, EarlyScope, Import, Module, ModuleCall, ModuleRequest, ModuleSource, Resource,
     Versioned,
@@ -21,14 +20,14 @@ pub(super) fn request<'m>(
 ) -> Result<(ModuleRequest<'m>, String), Diagnostics> {
     let source_span = call.source.span;
     let invalid = |detail: String| Diagnostic::error("Invalid module source address", detail).at(source_span);
-    let text = convert(&plain_value(&call.source, "source", scope)?, &Type::String).ok();
+    let text = convert(&plain_value(&call.source, "A module's source", scope)?, &Type::String).ok();
     let text =
         text.as_ref().and_then(Value::as_str).ok_or_else(|| invalid("A string is required.".into()))?;
     let source =
         ModuleSource::parse(text).map_err(|why| invalid(format!("{}.", why.trim_end_matches('.'))))?;
     let constraints = match &call.version {
         Some(version) => Constraints::from_value(
-            &plain_value(version, "version", scope)?,
+            &plain_value(version, "A module's version", scope)?,
             Versioned::Module,
             version.span,
         )?,
@@ -46,7 +45,7 @@ pub(super) fn request<'m>(
 }
 
 /// A value that ends up in messages and on disk.
-fn plain_value(expr: &Expr, name: &str, scope: &EarlyScope) -> Result<Value, Diagnostics> {
+pub(super) fn plain_value(expr: &Expr, subject: &str, scope: &EarlyScope) -> Result<Value, Diagnostics> {
     let value = scope.eval(expr)?;
     let (summary, problem) = match value.deep_marks() {
         marks if marks.is_sensitive() => ("Sensitive value not allowed", "be sensitive"),
@@ -54,7 +53,7 @@ fn plain_value(expr: &Expr, name: &str, scope: &EarlyScope) -> Result<Value, Dia
         _ if !value.is_wholly_known() => ("Unknown value not allowed", "depend on an impure function"),
         _ => return Ok(value),
     };
-    Err(Diagnostic::error(summary, format!("A module's {name} cannot {problem}.")).at(expr.span).into())
+    Err(Diagnostic::error(summary, format!("{subject} cannot {problem}.")).at(expr.span).into())
 }
 
 pub(super) fn check_root(module: &Module, diags: &mut Diagnostics) {
@@ -64,9 +63,20 @@ pub(super) fn check_root(module: &Module, diags: &mut Diagnostics) {
     }
 }
 
+/// Terraform reserves this name and OpenTofu does not, so a variable that has it still gets the argument.
+const IGNORE_DEPRECATIONS: &str = "ignore_nested_deprecations";
+
+pub(super) fn ignores_deprecations(call: &ModuleCall, module: &Module, diags: &mut Diagnostics) -> bool {
+    let argument =
+        call.arguments.get(IGNORE_DEPRECATIONS).filter(|it| !module.variables.contains_key(&it.name));
+    let content = Content { attributes: argument.into_iter().cloned().collect(), ..Content::default() };
+    content.flag(IGNORE_DEPRECATIONS, diags).unwrap_or(false)
+}
+
 pub(super) fn check_child(call: &ModuleCall, child: &Config, diags: &mut Diagnostics) {
     let module = &child.module;
-    for (name, argument) in call.arguments.iter().filter(|(name, _)| !module.variables.contains_key(*name)) {
+    let is_known = |name: &str| module.variables.contains_key(name) || name == IGNORE_DEPRECATIONS;
+    for (name, argument) in call.arguments.iter().filter(|(name, _)| !is_known(name)) {
         let error = Diagnostic::error(
             "Unsupported argument",
             format!("An argument named {name:?} is not expected here."),
@@ -86,25 +96,27 @@ pub(super) fn check_child(call: &ModuleCall, child: &Config, diags: &mut Diagnos
         let detail = "Only the root module's backend is used, so this one has no effect.";
         diags.push(Diagnostic::warning("Backend configuration ignored", detail).at(backend.span));
     }
-    if let Some(import) = module.imports.first() {
-        let detail = format!("An import block is in {}, but only the root module can import.", child.path);
-        diags.push(Diagnostic::error("Invalid import configuration", detail).at(import.span));
-    }
 }
 
 /// An import into a resource that is declared uses that resource's provider.
-pub(super) fn resolve_imports(root: &mut Config, diags: &mut Diagnostics) {
-    let mut corrections = Vec::new();
-    for (position, import) in root.module.imports.iter().enumerate() {
-        let Some(target) = root.resource(&import.resource) else { continue };
-        diags.extend(provider_mismatch(import, target));
-        if target.provider != import.provider {
-            corrections.push((position, target.provider.clone()));
+pub(super) fn check_imports(root: &Config, diags: &mut Diagnostics) {
+    for config in root.walk() {
+        for import in &config.module.imports {
+            diags.extend(match config.resource(&import.resource) {
+                Some(target) => provider_mismatch(import, target),
+                // Only in the root module can a plan generate the block.
+                None => (!config.path.is_root()).then(|| missing_target(import, config)),
+            });
         }
     }
-    for (position, provider) in corrections {
-        Arc::make_mut(&mut root.module).imports[position].provider = provider;
-    }
+}
+
+fn missing_target(import: &Import, config: &Config) -> Diagnostic {
+    let detail =
+        format!("{} does not declare {}, so nothing can be imported there.", config.path, import.resource);
+    Diagnostic::error("Configuration for import target does not exist", detail)
+        .at(import.to_span)
+        .hint("The address is relative to the module that holds the import block.")
 }
 
 fn provider_mismatch(import: &Import, target: &Resource) -> Option<Diagnostic> {

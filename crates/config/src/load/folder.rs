@@ -26,20 +26,33 @@ pub(crate) fn select(names: Vec<String>, endings: Endings) -> Vec<String> {
     names.iter().filter(is_wanted).cloned().collect()
 }
 
+pub fn is_query_file(name: &str) -> bool {
+    name.ends_with(".tfquery.hcl") || name.ends_with(".tfquery.json")
+}
+
 pub(super) fn is_override(name: &str) -> bool {
     let stem =
         CONFIGURATION.iter().find_map(|(own, shared)| name.strip_suffix(own).or(name.strip_suffix(shared)));
     stem.is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
 }
 
-pub(super) fn list(files: &dyn Files, dir: &Path, diags: &mut Diagnostics) -> Vec<String> {
+pub(super) fn list(
+    files: &dyn Files,
+    dir: &Path,
+    with_queries: bool,
+    diags: &mut Diagnostics,
+) -> Vec<String> {
     let listed = files.list(dir).map_err(|error| {
         Diagnostic::error(
             "Failed to read module directory",
             format!("{} cannot be read: {error}.", dir.display()),
         )
     });
-    let mut names = select(diags.absorb(listed).unwrap_or_default(), CONFIGURATION);
+    let listed = diags.absorb(listed).unwrap_or_default();
+    let is_query = |name: &&String| with_queries && is_query_file(name) && !name.starts_with('.');
+    let queries: BTreeSet<String> = listed.iter().filter(is_query).cloned().collect();
+    let mut names = select(listed, CONFIGURATION);
+    names.extend(queries);
     names.sort_by_key(|name| is_override(name));
     names
 }

@@ -17,12 +17,16 @@ pub(super) fn evaluate(
     diags: &mut Diagnostics,
 ) -> BTreeMap<LocalProviderConfig, Instances> {
     let resources = module.resources.values().map(|it| (&it.provider_ref, &it.repetition, "resource"));
+    let actions = module.actions.values().map(|it| (&it.provider_ref, &it.repetition, "action"));
+    let lists = module.lists.iter().map(|it| (&it.provider_ref, &it.repetition, "list"));
     let passed = module
         .module_calls
         .values()
         .flat_map(|call| call.providers.iter().map(|passed| (&passed.in_parent, &call.repetition, "module")));
     diags.extend(
         resources
+            .chain(actions)
+            .chain(lists)
             .chain(passed)
             .filter_map(|(used, repetition, user)| check_use(used, repetition, user, module)),
     );
@@ -61,7 +65,10 @@ fn check_use(used: &ProviderRef, repetition: &Repetition, user: &str, module: &M
             format!("{address} has for_each, so an instance key is required: {address}[KEY].")
         }
         (None, Some(_), _) => format!("{address} has no for_each, so it takes no instance key."),
-        (Some(own), Some(_), Repetition::ForEach(other)) if is_same_collection(own, other) => {
+        // Only what manages objects has to be outlived.
+        (Some(own), Some(_), Repetition::ForEach(other))
+            if matches!(user, "resource" | "module") && is_same_collection(own, other) =>
+        {
             let detail = format!(
                 "A provider instance must outlive the objects that it manages. With the same for_each in the \
                  {user}, removing an element leaves nothing that could destroy them."

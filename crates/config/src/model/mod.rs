@@ -1,5 +1,7 @@
 //! What a loaded configuration holds. A `span` is always the block's header.
 
+mod action;
+mod list;
 mod module;
 mod named_values;
 mod providers;
@@ -8,6 +10,8 @@ mod resource;
 mod testing;
 mod tree;
 
+pub use action::{ActionBlock, ActionEvent, ActionFailure, ActionKey, ActionRef, ActionTrigger};
+pub use list::ListBlock;
 pub use module::{Backend, Check, Encryption, Module, ModuleCall};
 pub use named_values::{Condition, Local, Output, Variable};
 pub use providers::{PassedProvider, ProviderConfig, ProviderMeta, ProviderRef, RequiredProvider};
@@ -16,7 +20,8 @@ pub use resource::{
     Connection, IgnoreChanges, Lifecycle, OnFailure, Provisioner, Repetition, Resource, When,
 };
 pub use testing::{
-    ExpectedFailure, Mock, Overrides, TestFile, TestModule, TestPlanOptions, TestProvider, TestRun,
+    ExpectedFailure, Mock, MockValues, OverrideDuring, Overrides, TestFile, TestModule, TestPlanOptions,
+    TestProvider, TestRun,
 };
 pub use tree::Config;
 

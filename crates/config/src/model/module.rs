@@ -8,8 +8,8 @@ use terrane_diag::Span;
 use terrane_syntax::{Attribute, Body, Expr, Traversal};
 
 use super::{
-    Condition, Import, Local, Moved, Name, Output, PassedProvider, ProviderConfig, ProviderMeta, Removed,
-    Repetition, RequiredProvider, Resource, Variable,
+    ActionBlock, Condition, Import, ListBlock, Local, Moved, Name, Output, PassedProvider, ProviderConfig,
+    ProviderMeta, Removed, Repetition, RequiredProvider, Resource, Variable,
 };
 
 /// Everything declared in one folder, with overrides merged in.
@@ -24,6 +24,9 @@ pub struct Module {
     pub outputs: BTreeMap<Name, Output>,
     /// Of every mode, including the data sources inside `check` blocks.
     pub resources: BTreeMap<addr::Resource, Resource>,
+    pub actions: BTreeMap<addr::Action, ActionBlock>,
+    /// In the order in which they are written. There are none unless the query files were read.
+    pub lists: Vec<ListBlock>,
     pub module_calls: BTreeMap<Name, ModuleCall>,
     pub provider_configs: BTreeMap<addr::LocalProviderConfig, ProviderConfig>,
     /// By local name.

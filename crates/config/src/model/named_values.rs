@@ -1,5 +1,7 @@
 //! Variables, locals and outputs.
 
+use std::sync::OnceLock;
+
 use terrane_diag::Span;
 use terrane_lang::Constraint;
 use terrane_syntax::{Expr, Traversal};
@@ -21,6 +23,8 @@ pub struct Variable {
     pub sensitive: bool,
     pub ephemeral: bool,
     pub nullable: bool,
+    /// The `const` argument: whether the value must be known early, or may not be used early. By default, neither.
+    pub constant: Option<bool>,
     pub deprecated: Option<String>,
     pub validations: Vec<Condition>,
     pub span: Span,
@@ -32,6 +36,8 @@ pub struct Local {
     pub name: Name,
     pub expr: Expr,
     pub span: Span,
+    /// Its value, once a walk has found that it is the same for every input and in every call of the module.
+    pub constant: OnceLock<Value>,
 }
 
 /// An `output` block.
@@ -40,6 +46,8 @@ pub struct Output {
     pub name: Name,
     pub description: Option<String>,
     pub expr: Expr,
+    /// Of type `Dynamic` when there is none.
+    pub constraint: Constraint,
     pub sensitive: bool,
     pub ephemeral: bool,
     pub deprecated: Option<String>,

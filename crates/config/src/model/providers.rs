@@ -15,6 +15,8 @@ pub struct RequiredProvider {
     pub constraints: Constraints,
     /// The `configuration_aliases`: what every caller must pass in.
     pub aliases: Vec<addr::LocalProviderConfig>,
+    /// The source and the version, if they read names and have yet to be evaluated. In a [`crate::Config`] none has.
+    pub pending: Vec<Expr>,
     pub span: Span,
 }
 

@@ -39,7 +39,7 @@ pub struct Import {
     pub for_each: Option<Expr>,
     /// The `provider` argument.
     pub provider_ref: Option<ProviderRef>,
-    /// The provider of the target resource, or the one that generated configuration would have.
+    /// The provider of the target if this module declares it, or else the one that a generated block would have.
     pub provider: addr::Provider,
     pub span: Span,
 }

@@ -5,7 +5,7 @@ use terrane_diag::Span;
 use terrane_syntax::{Body, Expr, Traversal};
 use terrane_value::Path;
 
-use super::{Condition, Name, ProviderRef};
+use super::{ActionTrigger, Condition, Name, ProviderRef};
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -49,12 +49,16 @@ impl Repetition {
 pub struct Lifecycle {
     /// `None` when it is not written.
     pub create_before_destroy: Option<bool>,
-    pub prevent_destroy: bool,
+    /// `None` when it is not written, or is a constant `false`.
+    pub prevent_destroy: Option<Expr>,
+    /// `destroy = false`: an object is forgotten where it would be destroyed.
+    pub skips_destroy: bool,
     pub ignore_changes: IgnoreChanges,
     /// References to resources, whose only variable keys are `count.index` and `each.key`.
     pub replace_triggered_by: Vec<Expr>,
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
+    pub action_triggers: Vec<ActionTrigger>,
 }
 
 #[derive(Clone, Debug)]

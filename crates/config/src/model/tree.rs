@@ -24,6 +24,8 @@ pub struct Config {
     pub constraints: Constraints,
     /// The version that is installed, for a module from a registry.
     pub version: Option<Version>,
+    /// Whether this call or one around it has `ignore_nested_deprecations`.
+    pub ignores_deprecations: bool,
     /// `each.key` and `each.value` for the provider blocks that have `for_each`.
     pub provider_instances: BTreeMap<addr::LocalProviderConfig, BTreeMap<Name, Value>>,
 }
@@ -64,6 +66,8 @@ impl Config {
         let declared = module.required_providers.values().map(|it| (&it.provider, &it.constraints));
         let configured = module.provider_configs.values().map(|it| (&it.provider, &it.constraints));
         let used = module.resources.values().map(|it| &it.provider);
+        let used = used.chain(module.actions.values().map(|it| &it.provider));
+        let used = used.chain(module.lists.iter().map(|it| &it.provider));
         let imported = module.imports.iter().filter(|it| it.resource.module.is_root()).map(|it| &it.provider);
         let mut requirements = BTreeMap::<_, Constraints>::new();
         for (provider, constraints) in

@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::fmt;
+use std::ops::Range;
 
 use super::{Version, parse_with_precision};
 
@@ -146,6 +147,15 @@ impl Constraints {
     pub fn allows(&self, version: &Version) -> bool {
         let is_eligible = version.pre.is_empty() || self.all.iter().any(|it| it.operator == Operator::Equal);
         is_eligible && self.all.iter().all(|constraint| constraint.allows(version))
+    }
+
+    /// Whether any release in a range is allowed. The first that is lies at a bound, or just after one.
+    pub(crate) fn allows_any(&self, releases: &Range<Version>) -> bool {
+        let bounds = self.all.iter().map(|it| it.version.numbers).chain([releases.start.numbers]);
+        bounds
+            .flat_map(|[major, minor, patch]| [patch, patch.saturating_add(1)].map(|it| [major, minor, it]))
+            .map(Version::release)
+            .any(|release| releases.contains(&release) && self.allows(&release))
     }
 
     fn normalise(&mut self) {

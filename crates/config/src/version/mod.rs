@@ -9,9 +9,8 @@ use std::fmt;
 
 pub use constraints::{Constraints, Versioned};
 
-/// The release of the language that `required_version` is judged against.
-pub const LANGUAGE_VERSION: Version =
-    Version { numbers: [1, 11, 5], further: Vec::new(), pre: String::new(), build: String::new() };
+/// The release of OpenTofu that terrane gives as its level, to tools that choose flags by it.
+pub const LANGUAGE_VERSION: Version = Version::release([1, 11, 5]);
 
 /// Displayed in normal form: with at least three numbers, and without a `v` or leading zeros.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +52,10 @@ fn parse_with_precision(text: &str) -> Result<(Version, usize), String> {
 }
 
 impl Version {
+    pub(crate) const fn release(numbers: [u64; 3]) -> Version {
+        Version { numbers, further: Vec::new(), pre: String::new(), build: String::new() }
+    }
+
     /// Reads a provider's version, which has no `v`, at most three numbers, and a dash before a pre-release.
     pub fn parse(text: &str) -> Result<Version, String> {
         let numbers = text.split(['-', '+']).next().unwrap_or_default();

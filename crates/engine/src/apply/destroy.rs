@@ -11,7 +11,7 @@ use crate::graph::ModuleId;
 use crate::order::ChangeId;
 use crate::schedule::{Failed, Reported};
 use crate::walk::{FIRST_FRAME, Place, Repeat, Subject};
-use crate::{Action, Operation, ResourceChange};
+use crate::{Action, ActionEvent, Operation, ResourceChange};
 
 impl<'a> Applier<'a> {
     pub(super) fn destroy<'s>(&'s self, id: ChangeId, batch: &mut Batch<'s>) -> Reported {
@@ -27,6 +27,7 @@ impl<'a> Applier<'a> {
         let Some(object) = self.plan.prior_state.object(&change.address, change.deposed) else {
             return Ok(());
         };
+        self.invoke_before(change, ActionEvent::BeforeDestroy, &change.before)?;
         let started = subject.start(Operation::Delete, &change.before);
         let outcome = self
             .provision_before_destroy(&subject, change, object)
@@ -39,7 +40,12 @@ impl<'a> Applier<'a> {
             value,
             failed: outcome.is_err(),
         });
-        outcome
+        let following = outcome.map(|()| self.plan.invocations.at(change, ActionEvent::AfterDestroy))?;
+        if !following.is_empty() {
+            self.note_due(change, ActionEvent::AfterDestroy)?;
+            self.commit(batch)?;
+        }
+        self.invoke_each(following, Some(&change.before))
     }
 
     /// A tainted object may be half made, and a deposed one has a successor, so neither is provisioned.

@@ -17,7 +17,7 @@ use crate::object::{assert_compatible, is_compatible};
 use crate::order::ChangeId;
 use crate::schedule::{Failed, Reported};
 use crate::walk::{Instances, Subject};
-use crate::{Action, Operation, Reason, ResourceChange};
+use crate::{Action, ActionEvent, Event, Operation, Reason, ResourceChange};
 
 const INCONSISTENT_PLAN: &str = "Provider produced inconsistent final plan";
 const INVALID_RESULT: &str = "Provider produced invalid result object after apply";
@@ -63,12 +63,17 @@ impl Applier<'_> {
             require_known(&subject, &config)?;
             let prior = self.prior(change).filter(|_| change.action == Action::Update);
             let decision = replan(&subject, change, &config, prior.as_ref())?;
-            self.carry_out(
+            let (before, after) = match change.action {
+                Action::Update => (ActionEvent::BeforeUpdate, ActionEvent::AfterUpdate),
+                _ => (ActionEvent::BeforeCreate, ActionEvent::AfterCreate),
+            };
+            self.invoke_before(change, before, &decision.planned.value)?;
+            let value = self.carry_out(
                 subject,
                 &Job { node, id, instances, index, config: &config, prior, decision },
                 batch,
-            )
-            .map(Some)
+            )?;
+            self.note_due(change, after).map(|()| Some(value))
         })
     }
 
@@ -95,6 +100,7 @@ impl Applier<'_> {
         let planned = &job.decision.planned;
         if let (Action::NoOp, Some(prior)) = (job.decision.action, &job.prior) {
             self.store(&subject, job, prior, Status::Ready, batch)?;
+            subject.observer.observe(Event::UpdateUnneeded { address: &subject.address });
             return Ok(planned.value.clone());
         }
         let before = job.prior.as_ref().map_or_else(|| subject.null(), |prior| prior.value.clone());
@@ -216,14 +222,12 @@ impl Applier<'_> {
         status: Status,
         batch: &mut Batch<'_>,
     ) -> Reported {
-        let dependencies = self
-            .dependencies
-            .lock()
-            .entry(job.node)
-            .or_insert_with(|| self.walk.graph.dependencies(job.node))
-            .clone();
+        let stored = self.plan.prior_state.object(&subject.address, None).map(|it| &it.dependencies);
+        let dependencies = self.walk.graph.dependencies(job.node, stored).clone();
         let create_before_destroy = self.order.create_before_destroy[job.node];
-        let object = Object { status, dependencies, create_before_destroy, ..subject.encode(remote)? };
+        let skip_destroy = subject.block.is_some_and(|block| block.lifecycle.skips_destroy);
+        let object =
+            Object { status, dependencies, create_before_destroy, skip_destroy, ..subject.encode(remote)? };
         batch.updates.push(subject.update(Some(Arc::new(object))));
         Ok(())
     }
@@ -252,6 +256,10 @@ fn require_planned_arguments(subject: &Subject<'_>, change: &ResourceChange, con
     }
     let (planned, actual) = (change.after.unmark_deep().0, config.unmark_deep().0);
     let is_changed = |name: &&terrane_value::Str| {
+        // The planned outputs of another root are no argument.
+        if subject.schema.block.attributes[*name].computed && actual.get(name).is_some_and(Value::is_null) {
+            return false;
+        }
         let (planned, actual) = (planned.get(name), actual.get(name));
         planned.zip(actual).is_some_and(|(planned, actual)| {
             planned.is_wholly_known() && !planned.is_null() && !is_compatible(planned, actual)

@@ -1,19 +1,19 @@
 //! Applying a plan. Each result is made durable before anything that depends on it starts.
 
 mod destroy;
+mod invoke;
 mod make;
 mod outputs;
 mod provision;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::{DeposedKey, ResourceMode};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_state::{
-    CheckObject, CheckResults, CheckStatus, Dependencies, Intent, Mutation, Sink, State, Update,
-};
+use terrane_state::{CheckObject, CheckResults, CheckStatus, Intent, Mutation, Sink, State, Update};
 
 use crate::dependencies::destroyed_by;
 use crate::graph::{Graph, NodeId, NodeKind, ROOT, ResourceNode};
@@ -21,7 +21,7 @@ use crate::moves::Removals;
 use crate::order::{ChangeId, Order, Step};
 use crate::schedule::{Failed, Reported, StepId, Steps};
 use crate::walk::{ProviderPool, Subject, Walk, WalkPolicy, each};
-use crate::{Context, Event, Inputs, Mode, Operation, Plan, ResourceChange};
+use crate::{Context, Event, Inputs, Mode, Operation, Plan, ResourceChange, Selection};
 
 /// Gives the state as it is afterwards, also after errors. `sink` has been told all of it but the check results.
 pub fn apply(
@@ -39,9 +39,8 @@ fn try_apply(
     ephemeral: &Inputs,
     sink: &dyn Sink,
 ) -> Result<(State, Diagnostics), Diagnostics> {
+    require_applicable(context, plan, ephemeral)?;
     let inputs = plan.inputs(ephemeral);
-    require_applicable(plan, &inputs)?;
-    crate::files::require_same_files(plan, &context.functions)?;
     let mut context = context.clone();
     context.functions.plan_timestamp = Some(plan.timestamp);
     let graph = Graph::build(&context, &plan.prior_state)?;
@@ -58,13 +57,14 @@ fn try_apply(
         sink,
         state: Mutex::new(plan.prior_state.clone()),
         deposed: Mutex::default(),
-        dependencies: Mutex::default(),
+        due: Mutex::default(),
         is_sink_broken: AtomicBool::new(false),
     };
     Ok(applier.run())
 }
 
-fn require_applicable(plan: &Plan, inputs: &Inputs) -> Result<(), Diagnostics> {
+/// What an apply checks before it begins.
+pub fn require_applicable(context: &Context<'_>, plan: &Plan, inputs: &Inputs) -> Result<(), Diagnostics> {
     if plan.errored {
         return Err(
             Diagnostic::error("Cannot apply an incomplete plan", "Planning ended with errors.").into()
@@ -76,7 +76,10 @@ fn require_applicable(plan: &Plan, inputs: &Inputs) -> Result<(), Diagnostics> {
         Diagnostic::error("No value for required variable", detail).hint("Set it again for the apply.")
     });
     let missing: Diagnostics = missing.collect();
-    if missing.is_empty() { Ok(()) } else { Err(missing) }
+    if !missing.is_empty() {
+        return Err(missing);
+    }
+    crate::files::require_same_files(plan, &context.functions)
 }
 
 /// As in the reference, what an apply does not judge again is stored as unknown.
@@ -105,7 +108,8 @@ struct Applier<'a> {
     state: Mutex<State>,
     /// Where the old object of a change went when the new one was made.
     deposed: Mutex<FxHashMap<ChangeId, DeposedKey>>,
-    dependencies: Mutex<FxHashMap<NodeId, Dependencies>>,
+    /// The positions of the invocations that follow a change that is made, and have not started.
+    due: Mutex<BTreeSet<usize>>,
     is_sink_broken: AtomicBool,
 }
 
@@ -131,9 +135,13 @@ impl Applier<'_> {
         self.walk.run(&self.order.dag, &self);
         // A failure to record has been reported, and the caller still gets the state.
         let _ = self.record(self.closing_updates());
+        self.missed_actions().into_iter().for_each(|warning| self.walk.report.add(warning));
         let diagnostics = self.walk.finish();
         let mut state = self.state.into_inner();
         state.check_results = match self.plan.mode {
+            _ if matches!(&self.plan.selection, Selection::Only(targets) if targets.is_empty()) => {
+                state.check_results
+            }
             Mode::Normal | Mode::Destroy => self.walk.check_results(&unjudged(&self.plan.checks)),
             Mode::RefreshOnly => self.walk.check_results(&self.plan.checks),
         };
@@ -270,6 +278,7 @@ impl Steps for Applier<'_> {
             }
             Step::Destroy(changes) => self.batched(changes, |change, batch| self.destroy(change, batch))?,
             Step::Forget(changes) => self.forget(changes)?,
+            Step::Invoke(invocations) => self.invoke_step(invocations.clone())?,
         }
         Ok(0)
     }

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::AbsProviderConfig;
-use terrane_config::{Config, Import, ModuleCall, Resource};
+use terrane_config::{Config, ModuleCall, Resource};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_lang::{Evaluator, NoVariables};
+use terrane_provider::data_store::schema_with_store;
 use terrane_state::State;
 use terrane_value::Value;
 
 use super::{
-    Declared, Graph, ModuleId, ModuleNode, Node, NodeId, NodeKind, ROOT, ResourceNode, resource_schema,
+    Declared, Graph, ImportBlock, ModuleId, ModuleNode, Node, NodeId, NodeKind, ROOT, ResourceNode,
+    resource_schema,
 };
 use crate::Context;
+use crate::data_store::{blocks_that_keep_a_store, schema_for_written_store};
 
 impl<'a> Graph<'a> {
     pub(super) fn declare(&mut self, context: &Context<'a>, state: &State) {
@@ -30,8 +33,17 @@ impl<'a> Graph<'a> {
                 calls.filter_map(|call| Some((config.children.get(&call.name)?, Some((module, call))))),
             );
         }
-        for import in &context.config.module.imports {
-            self.declare_import(import);
+        for module in self.modules.indices() {
+            let config = self.modules[module].config;
+            config.module.imports.iter().for_each(|block| self.declare_import(ImportBlock { module, block }));
+        }
+        for address in blocks_that_keep_a_store(state) {
+            let kind = self.find_resource(&address).map(|node| &mut self.nodes[node].kind);
+            if let Some(NodeKind::Resource(it)) = kind
+                && let Some(schema) = schema_with_store(&it.block.provider, &address.resource.type_name)
+            {
+                it.schema = schema.clone();
+            }
         }
         let mut stored: Vec<_> = stored.into_iter().collect();
         stored.sort();
@@ -88,6 +100,8 @@ impl<'a> Graph<'a> {
         for block in contents.resources.values() {
             self.declare_resource(context, module, block);
         }
+        self.declare_actions(context, module);
+        self.declare_lists(context, module);
         for output in contents.outputs.values() {
             let node = self.add_named(module, Declared::Output(&output.name), NodeKind::Output(output));
             self.modules[module].outputs.push(node);
@@ -100,7 +114,8 @@ impl<'a> Graph<'a> {
     fn declare_resource(&mut self, context: &Context<'a>, module: ModuleId, block: &'a Resource) {
         let config = self.modules[module].config;
         let mut faults = Diagnostics::new();
-        let schema = resource_schema(context.providers, &block.provider, &block.address);
+        let schema = resource_schema(context.providers, &block.provider, &block.address)
+            .map(|schema| schema_for_written_store(block).unwrap_or(schema));
         let place = |error: Diagnostic| {
             // A provider that is missing is reported once, not at each of its resources.
             if context.providers.schema(&block.provider).is_ok() { error.at(block.type_span) } else { error }
@@ -127,10 +142,15 @@ impl<'a> Graph<'a> {
         self.nodes[node].faults = faults;
     }
 
-    fn declare_import(&mut self, import: &'a Import) {
-        match self.find_resource(&import.resource).map(|node| &mut self.nodes[node].kind) {
+    fn declare_import(&mut self, import: ImportBlock<'a>) {
+        let relative = &import.block.resource;
+        let target =
+            relative.resource.in_module(&self.modules[import.module].config.path.join(&relative.module));
+        match self.find_resource(&target).map(|node| &mut self.nodes[node].kind) {
             Some(NodeKind::Resource(resource)) => resource.imports.push(import),
-            _ => drop(self.add(ROOT, NodeKind::Adoption(import, None))),
+            _ if import.module == ROOT => drop(self.add(ROOT, NodeKind::Adoption(import.block, None))),
+            // Loading has found the target, so a test has overridden its module.
+            _ => {}
         }
     }
 }

@@ -33,6 +33,8 @@ pub enum GraphNodeKind {
     Resource,
     Provider,
     Check,
+    /// An `action` block, or a resource's trigger for one.
+    Action,
 }
 
 /// The declarations of a configuration, and what each refers to.
@@ -53,14 +55,16 @@ pub fn graph(context: &Context<'_>) -> (Option<DependencyGraph>, Diagnostics) {
             NodeKind::Variable(_) => GraphNodeKind::Variable,
             NodeKind::Local(_) => GraphNodeKind::Local,
             NodeKind::Output(_) => GraphNodeKind::Output,
-            NodeKind::Resource(_) | NodeKind::Adoption(..) => GraphNodeKind::Resource,
+            NodeKind::Resource(_) | NodeKind::List(_) | NodeKind::Adoption(..) => GraphNodeKind::Resource,
             NodeKind::Provider(_) => GraphNodeKind::Provider,
             NodeKind::Check(_) => GraphNodeKind::Check,
+            NodeKind::Action(_) | NodeKind::Trigger(_) => GraphNodeKind::Action,
         };
         let is_boundary = matches!(kind, GraphNodeKind::ModuleStart | GraphNodeKind::ModuleEnd);
         let name = if is_boundary { module.to_string() } else { graph.name(id) };
         exported.nodes.push(GraphNode { name, kind, module });
         let targets = node.edges.iter().filter_map(|edge| edge.to.index().checked_sub(skipped));
+        let targets = targets.chain(graph.trigger(id).map(|it| it.resource.index() - skipped));
         exported.edges.extend(targets.map(|to| (id.index() - skipped, to)));
         diags.extend(node.faults.iter().cloned());
     }

@@ -33,6 +33,8 @@ impl<'a> Graph<'a> {
         let (provider, written) = match &self.nodes[node].kind {
             NodeKind::Resource(resource) => (&resource.block.provider, Some(&resource.block.provider_ref)),
             NodeKind::Adoption(import, _) => (&import.provider, import.provider_ref.as_ref()),
+            NodeKind::Action(action) => (&action.block.provider, Some(&action.block.provider_ref)),
+            NodeKind::List(list) => (&list.block.provider, Some(&list.block.provider_ref)),
             _ => return,
         };
         let found = self.bind(context, self.nodes[node].module, provider, written);
@@ -43,6 +45,10 @@ impl<'a> Graph<'a> {
                     node.faults.absorb(found.map_err(|error| error.or_at(resource.block.span)));
             }
             NodeKind::Adoption(_, binding) => *binding = node.faults.absorb(found),
+            NodeKind::List(list) => list.binding = node.faults.absorb(found),
+            NodeKind::Action(action) => {
+                action.binding = node.faults.absorb(found.map_err(|error| error.or_at(action.block.span)));
+            }
             _ => {}
         }
     }
@@ -79,6 +85,9 @@ impl<'a> Links<'_, 'a> {
             NodeKind::Resource(resource) => self.resource(resource),
             NodeKind::Provider(provider) => self.provider(provider),
             NodeKind::Check(check) => self.check(module, check),
+            NodeKind::Action(action) => self.action(action),
+            NodeKind::List(list) => self.list(list),
+            NodeKind::Trigger(trigger) => self.action_trigger(*trigger),
             NodeKind::Adoption(import, binding) => {
                 self.import(import);
                 self.binding(*binding, import.span);
@@ -124,8 +133,12 @@ impl<'a> Links<'_, 'a> {
         self.own = SelfReference::Allowed;
         self.depends_on(&block.depends_on);
         self.provisioners(resource);
-        (self.scope, self.own) = (ROOT, SelfReference::Cycle);
-        resource.imports.iter().for_each(|import| self.import(import));
+        self.own = SelfReference::Cycle;
+        block.lifecycle.prevent_destroy.iter().for_each(|expr| self.expression(expr));
+        for import in &resource.imports {
+            self.scope = import.module;
+            self.import(import.block);
+        }
     }
 
     fn provisioners(&mut self, resource: &ResourceNode<'a>) {

@@ -2,15 +2,18 @@
 //!
 //! Instances are not nodes. A walk finds them out, and keeps one value for each of them beside the node.
 
+mod actions;
 mod ancestry;
 mod cycles;
 mod declare;
 mod export;
 mod link;
+mod lists;
 mod providers;
 mod references;
 mod select;
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
@@ -27,7 +30,10 @@ use terrane_syntax::Expr;
 use terrane_value::schema::Schema;
 use terrane_value::{Path, Value};
 
+pub(crate) use actions::{ActionNode, TriggerNode};
+pub(crate) use ancestry::{Ancestry, Downstream, ReadBarriers};
 pub use export::{DependencyGraph, GraphNode, GraphNodeKind, graph};
+pub(crate) use lists::ListNode;
 pub(crate) use providers::resource_schema;
 pub(crate) use references::path_of;
 pub(crate) use select::Selected;
@@ -59,13 +65,16 @@ pub(crate) struct Graph<'a> {
     pub nodes: IndexVec<NodeId, Node<'a>>,
     pub dag: Dag<NodeId>,
     resources: FxHashMap<ConfigResource, NodeId>,
+    /// Of each resource that has any, in order.
+    triggers: BTreeMap<NodeId, Vec<NodeId>>,
     /// By canonical address.
     providers: FxHashMap<AbsProviderConfig, NodeId>,
     /// How the state spells each provider, by canonical address.
     spellings: FxHashMap<Provider, Provider>,
     /// By the module and place of an expression: what is reported only if a walk comes to it.
     deferred_faults: FxHashMap<(ModuleId, Span), Diagnostics>,
-    ancestry: OnceLock<IndexVec<NodeId, ancestry::Ancestors>>,
+    ancestry: OnceLock<Ancestry>,
+    dependents: OnceLock<Dag<NodeId>>,
 }
 
 /// One call of a module, or the root.
@@ -90,6 +99,9 @@ pub(crate) enum Declared<'a> {
     Local(&'a str),
     Output(&'a str),
     Resource(&'a ResourceAddress),
+    Action(&'a terrane_addr::Action),
+    /// By type and name.
+    List(&'a str, &'a str),
 }
 
 pub(crate) struct Node<'a> {
@@ -109,6 +121,9 @@ pub(crate) enum NodeKind<'a> {
     Resource(Box<ResourceNode<'a>>),
     Provider(Box<ProviderNode<'a>>),
     Check(&'a Check),
+    Action(Box<ActionNode<'a>>),
+    Trigger(TriggerNode<'a>),
+    List(Box<ListNode<'a>>),
     /// An `import` block whose target has no `resource` block yet.
     Adoption(&'a Import, Option<Binding<'a>>),
 }
@@ -121,11 +136,18 @@ pub(crate) struct ResourceNode<'a> {
     /// Absent only together with a fault.
     pub binding: Option<Binding<'a>>,
     pub provider_meta: Option<Value>,
-    pub imports: Vec<&'a Import>,
+    pub imports: Vec<ImportBlock<'a>>,
     /// Where its arguments refer to the resource itself.
     pub self_reference: Option<Span>,
     /// Whether its provider's operations are plain function calls.
     pub is_in_process: bool,
+}
+
+/// An `import` block, with the module whose names it uses. It imports once for each instance of that.
+#[derive(Clone, Copy)]
+pub(crate) struct ImportBlock<'a> {
+    pub module: ModuleId,
+    pub block: &'a Import,
 }
 
 pub(crate) struct ProviderNode<'a> {
@@ -175,10 +197,12 @@ impl<'a> Graph<'a> {
             nodes: IndexVec::new(),
             dag: Dag::with_steps(0),
             resources: FxHashMap::default(),
+            triggers: BTreeMap::new(),
             providers: FxHashMap::default(),
             spellings: FxHashMap::default(),
             deferred_faults: FxHashMap::default(),
             ancestry: OnceLock::new(),
+            dependents: OnceLock::new(),
         };
         graph.declare(context, state);
         graph.link(context);
@@ -285,6 +309,11 @@ impl<'a> Graph<'a> {
             NodeKind::Output(output) => write!(name, "output.{}", output.name),
             NodeKind::Resource(resource) => write!(name, "{}", resource.block.address),
             NodeKind::Check(check) => write!(name, "check.{}", check.name),
+            NodeKind::Action(action) => write!(name, "{}", action.block.address),
+            NodeKind::List(list) => write!(name, "{}", list.block),
+            NodeKind::Trigger(it) => {
+                return format!("{}.action_trigger[{}]", self.name(it.resource), it.position);
+            }
         };
         name
     }
@@ -293,6 +322,11 @@ impl<'a> Graph<'a> {
 impl ResourceNode<'_> {
     pub fn mode(&self) -> ResourceMode {
         self.address.resource.mode
+    }
+
+    /// Whether it is a `terraform_remote_state`.
+    pub fn reads_state(&self) -> bool {
+        self.mode() == ResourceMode::Data && self.block.provider.is_builtin()
     }
 
     pub fn has_conditions(&self) -> bool {

@@ -13,7 +13,7 @@ use terrane_value::schema::Block;
 use terrane_value::{Path, PathStep};
 
 use super::providers::unconfigured;
-use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ROOT, ResourceNode};
+use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ResourceNode};
 use crate::Context;
 
 /// What a reference to the node itself means where it stands.
@@ -258,8 +258,13 @@ impl<'g, 'a> Links<'g, 'a> {
 
 impl<'a> Graph<'a> {
     /// The first error in a reference that is written outside the configuration, and names part of the root module.
-    pub fn reference_fault(&self, context: &Context<'a>, traversal: &Traversal) -> Option<Diagnostic> {
-        let mut links = Links::new(self, context, self.modules[ROOT].expand);
+    pub fn reference_fault(
+        &self,
+        context: &Context<'a>,
+        module: ModuleId,
+        traversal: &Traversal,
+    ) -> Option<Diagnostic> {
+        let mut links = Links::new(self, context, self.modules[module].expand);
         links.traversal(traversal, Cause::Value);
         links.finish().faults.into_iter().find(Diagnostic::is_error)
     }
@@ -278,6 +283,12 @@ impl<'a> Graph<'a> {
             Referenceable::Resource { resource, .. } => self
                 .find(module, Declared::Resource(resource))
                 .ok_or_else(|| self.undeclared_resource(module, resource)),
+            Referenceable::List { type_name, name } => {
+                self.find(module, Declared::List(type_name, name)).ok_or_else(|| {
+                    let declared = contents.lists.iter().map(ToString::to_string);
+                    self.undeclared(module, "list", &reference.subject.to_string(), declared)
+                })
+            }
             Referenceable::ModuleCall { name, output, .. } => {
                 match self.modules[module].children.get(&**name) {
                     // An output that does not exist is left to the evaluator, where `try` can catch it.
@@ -293,7 +304,7 @@ impl<'a> Graph<'a> {
         found.map(Some).map_err(|error| error.at(reference.span))
     }
 
-    fn undeclared(
+    pub(super) fn undeclared(
         &self,
         module: ModuleId,
         noun: &str,

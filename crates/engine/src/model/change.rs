@@ -46,7 +46,7 @@ impl Action {
     }
 }
 
-/// Why an object is replaced, deleted or read late. Every view matches it exhaustively.
+/// Why an object is replaced, deleted, forgotten or read late. Every view matches it exhaustively.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -61,9 +61,20 @@ pub enum Reason {
     DeleteBecauseEnabledFalse,
     DeleteBecauseNoModule,
     DeleteBecauseNoMoveTarget,
+    /// Its block has `destroy = false`.
+    ForgetBecauseConfigured,
+    /// Its block had that when it was last applied.
+    ForgetBecauseMarked,
     ReadBecauseConfigUnknown,
     ReadBecauseDependencyPending,
     ReadBecauseCheckNested,
+}
+
+impl Reason {
+    /// Whether it is `destroy = false` that keeps the object from being deleted.
+    pub fn is_retention(self) -> bool {
+        matches!(self, Reason::ForgetBecauseConfigured | Reason::ForgetBecauseMarked)
+    }
 }
 
 /// What names the remote object that a change adopts.
@@ -119,6 +130,8 @@ pub struct ResourceChange {
     pub private: Vec<u8>,
     pub before_identity: Option<Value>,
     pub after_identity: Option<Value>,
+    /// A replacement that creates first leaves the old object deposed, because something that waits still uses it.
+    pub keeps_old_object: bool,
 }
 
 impl ResourceChange {
@@ -144,7 +157,13 @@ impl ResourceChange {
             private: Vec::new(),
             before_identity: None,
             after_identity: None,
+            keeps_old_object: false,
         }
+    }
+
+    /// Whether this plan destroys an object.
+    pub fn destroys(&self) -> bool {
+        self.action.destroys() && !self.keeps_old_object
     }
 }
 

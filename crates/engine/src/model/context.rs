@@ -9,7 +9,7 @@ use terrane_config::Config;
 use terrane_lang::functions::FunctionContext;
 use terrane_provider::{Factories, Provider};
 
-use super::{Observer, Provisioners, Substitutes};
+use super::{Neighbours, Observer, Provisioners, Substitutes};
 
 /// Nothing here can write state: only [`crate::apply`] is handed a sink.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub providers: &'a Factories,
     pub provisioners: &'a dyn Provisioners,
     pub substitutes: Option<&'a dyn Substitutes>,
+    /// Present in a run over several roots.
+    pub neighbours: Option<&'a dyn Neighbours>,
     pub workspace: &'a str,
     /// `path.cwd`: where the command was started, before any `-chdir`.
     pub original_dir: PathBuf,

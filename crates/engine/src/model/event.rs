@@ -5,6 +5,8 @@ use std::time::Duration;
 use terrane_addr::{AbsResourceInstance, DeposedKey};
 use terrane_value::Value;
 
+use super::{ActionProgress, Invocation};
+
 /// Something done to one object. A replacement is a `Delete` and a `Create`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
@@ -43,9 +45,17 @@ pub enum Event<'a> {
         elapsed: Duration,
         failed: bool,
     },
+    /// A planned update has turned out to change nothing, now that all its values are known.
+    UpdateUnneeded {
+        address: &'a AbsResourceInstance,
+    },
     /// An ephemeral resource cannot be opened until the apply.
     OpenDeferred {
         address: &'a AbsResourceInstance,
+    },
+    Action {
+        invocation: &'a Invocation,
+        progress: ActionProgress<'a>,
     },
     ProvisionerStarted {
         address: &'a AbsResourceInstance,
@@ -67,6 +77,11 @@ pub enum Event<'a> {
 /// Called from many threads.
 pub trait Observer: Sync {
     fn observe(&self, event: Event<'_>);
+
+    /// The same in a run over several roots, with the directory of the event's.
+    fn observe_in(&self, _root: &str, event: Event<'_>) {
+        self.observe(event);
+    }
 }
 
 /// Shows nothing.

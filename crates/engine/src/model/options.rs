@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use terrane_addr::{AbsResourceInstance, LocalProviderConfig, Target};
+use terrane_addr::{AbsActionInstance, AbsResourceInstance, LocalProviderConfig, Pattern, Selector};
 use terrane_diag::{Diagnostic, Span};
 use terrane_value::schema::Block;
 use terrane_value::{Str, Value};
@@ -24,9 +24,9 @@ pub enum Selection {
     #[default]
     All,
     /// `-target`: these and what they depend on.
-    Only(Vec<Target>),
+    Only(Vec<Selector>),
     /// `-exclude`: all but these and what depends on them.
-    Except(Vec<Target>),
+    Except(Vec<Selector>),
 }
 
 /// Root variables by name. One that is absent takes its default, or is an error.
@@ -58,6 +58,9 @@ pub struct GeneratedResource<'a> {
     pub value: &'a Value,
     /// Has the provider validate a configuration, and gives the attribute path of each error, which may be empty.
     pub rejected: &'a dyn Fn(&Value) -> Vec<terrane_value::Path>,
+    /// What the provider plans for a configuration: as an update of this object if the flag is set, and else as a
+    /// new one. `None` if it refuses.
+    pub foresee: &'a dyn Fn(&Value, bool) -> Option<Value>,
 }
 
 /// Writes a whole `resource` block for an imported object. The engine parses the text and plans with it.
@@ -68,12 +71,32 @@ pub struct PlanOptions<'a> {
     pub mode: Mode,
     /// `-refresh=false`
     pub skip_refresh: bool,
+    /// `-minimal-refresh`
+    pub minimal_refresh: bool,
     pub inputs: Inputs,
     pub selection: Selection,
     pub replace: Vec<AbsResourceInstance>,
+    /// The arguments of `-replace` that have a wildcard.
+    pub replace_matching: Vec<Pattern>,
     pub import_guard: ImportGuard,
+    /// `-allow-deferral`: what cannot be planned yet waits for a later round.
+    pub allows_deferral: bool,
+    /// `-invoke`: this action runs and nothing else. `selection` then chooses among its callers.
+    pub invoke: Option<AbsActionInstance>,
     /// Present with `-generate-config-out`.
     pub generator: Option<&'a ConfigGenerator>,
+}
+
+impl PlanOptions<'_> {
+    /// Whether any flag makes this another plan than the ordinary one.
+    pub fn chooses_changes(&self) -> bool {
+        self.mode != Mode::Normal || self.replaces() || !matches!(self.selection, Selection::All)
+    }
+
+    /// Whether there is any `-replace`.
+    pub fn replaces(&self) -> bool {
+        !self.replace.is_empty() || !self.replace_matching.is_empty()
+    }
 }
 
 /// The arguments of the `import` command.

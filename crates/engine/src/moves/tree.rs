@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
+use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance, ModuleStep, Name, Resource};
 use terrane_state::State;
 
@@ -21,7 +22,7 @@ type Instances = BTreeMap<InstanceKey, Box<Occupant>>;
 /// One module instance. A resource without instances is never kept.
 #[derive(Default)]
 pub(super) struct Tree {
-    resources: BTreeMap<Resource, Instances>,
+    resources: FxHashMap<Resource, Instances>,
     calls: BTreeMap<Name, BTreeMap<InstanceKey, Tree>>,
 }
 
@@ -72,7 +73,7 @@ impl Tree {
     }
 
     /// The modules that hold resources, parents first, addressed as if this one were at `address`.
-    fn into_modules(self, address: ModuleInstance) -> Vec<(ModuleInstance, BTreeMap<Resource, Instances>)> {
+    fn into_modules(self, address: ModuleInstance) -> Vec<(ModuleInstance, Vec<(Resource, Instances)>)> {
         let (mut modules, mut pending) = (Vec::new(), vec![(address, self)]);
         while let Some((address, tree)) = pending.pop() {
             for (name, instances) in tree.calls {
@@ -81,7 +82,9 @@ impl Tree {
                 );
             }
             if !tree.resources.is_empty() {
-                modules.push((address, tree.resources));
+                let mut resources = Vec::from_iter(tree.resources);
+                resources.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+                modules.push((address, resources));
             }
         }
         modules
@@ -163,7 +166,7 @@ impl Mover<'_> {
         for (below, resources) in subtree.into_modules(ModuleInstance::root()) {
             let (source, destination) = (from.join(below.steps()), to.join(below.steps()));
             if self.tree.holds(&Movable::Module(destination.clone())) {
-                self.tree.entry(&source).resources = resources;
+                self.tree.entry(&source).resources = resources.into_iter().collect();
                 self.blocked.push((Movable::Module(source), Movable::Module(destination)));
             } else {
                 for (resource, instances) in resources {

@@ -1,9 +1,11 @@
 //! The steps of an apply, and what each waits for. A plan finds them too, so that one without an order is refused.
 
+mod invocations;
 mod references;
 mod stored;
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
@@ -12,7 +14,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 
 use crate::graph::{Graph, NodeId, NodeKind, ROOT, Selected};
 use crate::schedule::{Dag, StepId};
-use crate::{Action, Mode, Plan, ResourceChange};
+use crate::{Action, Deferred, Mode, Plan, ResourceChange};
 
 /// How many changes of the built-in provider share one step, and so one sync of the journal.
 const LARGEST_BATCH: usize = 512;
@@ -36,6 +38,8 @@ pub(crate) enum Step {
     Make(NodeId, Vec<ChangeId>),
     Destroy(Vec<ChangeId>),
     Forget(Vec<ChangeId>),
+    /// Runs some of the plan's invocations, one after another.
+    Invoke(Range<usize>),
 }
 
 pub(crate) struct Order {
@@ -58,7 +62,10 @@ pub(crate) struct Halves {
 /// Why a plan could not be applied, found while planning.
 pub(crate) fn order_faults(graph: &Graph<'_>, plan: &Plan) -> Diagnostics {
     let destroys = plan.changes.iter().any(|change| change.action.destroys());
-    destroys.then(|| Order::new(graph, plan).err()).flatten().unwrap_or_default()
+    (destroys || !plan.invocations.all.is_empty())
+        .then(|| Order::new(graph, plan).err())
+        .flatten()
+        .unwrap_or_default()
 }
 
 impl Order {
@@ -72,15 +79,19 @@ impl Order {
             is_used_provider: graph.per_node(false),
             create_before_destroy: IndexVec::new(),
         };
-        let halves = order.add_changes(graph, plan)?;
+        let is_waiting = waiting_nodes(graph, plan);
+        let halves = order.add_changes(graph, plan, &is_waiting)?;
         order.create_before_destroy = order.spread_create_before_destroy(graph, plan);
+        let occasions = order.add_invocations(graph, plan, &halves);
         let mut wanted: Vec<StepId> = order.steps.indices().skip(count).collect();
         if plan.mode == Mode::Normal {
             wanted.extend(
                 graph
                     .nodes
                     .indices()
-                    .filter(|&node| selected.has_node(node) && is_evaluated_anyway(graph, node))
+                    .filter(|&node| {
+                        selected.has_node(node) && !is_waiting[node] && is_evaluated_anyway(graph, node)
+                    })
                     .map(StepId::from),
             );
         }
@@ -95,6 +106,7 @@ impl Order {
             }
         }
         order.steps.resize_with(order.dag.len(), || Step::Barrier);
+        order.add_wishes(graph, plan, &occasions);
         Ok(order)
     }
 
@@ -105,7 +117,7 @@ impl Order {
                 changes.iter().filter(|&&it| plan.change_at(it).action.is_change()).count()
             }
             Step::Destroy(changes) => changes.len(),
-            Step::Node(_) | Step::Barrier | Step::Forget(_) => 0,
+            Step::Node(_) | Step::Barrier | Step::Forget(_) | Step::Invoke(_) => 0,
         };
         self.steps.iter().map(count).sum()
     }
@@ -130,6 +142,7 @@ impl Order {
         &mut self,
         graph: &Graph<'_>,
         plan: &Plan,
+        is_waiting: &IndexVec<NodeId, bool>,
     ) -> Result<IndexVec<ChangeId, Halves>, Diagnostic> {
         let edges = graph.nodes.iter().flat_map(|node| &node.edges);
         let read_by_key: FxHashSet<NodeId> =
@@ -150,10 +163,14 @@ impl Order {
             });
             let joins = (1..LARGEST_BATCH).contains(&(position - batch_start).index())
                 && is_plain
+                && resource.is_none_or(|it| it.block.lifecycle.action_triggers.is_empty())
                 && !node.is_some_and(|node| read_by_key.contains(&node))
                 && are_alike(plan, plan.change_at(batch_start), change);
             let makes = match change.action {
-                Action::NoOp => resource.is_some_and(|resource| resource.has_conditions()),
+                Action::NoOp => {
+                    resource.is_some_and(|resource| resource.has_conditions())
+                        && node.is_some_and(|it| !is_waiting[it])
+                }
                 Action::Create
                 | Action::Read
                 | Action::Update
@@ -195,7 +212,7 @@ impl Order {
                 return Err(error.hint("Plan again, now that the generated configuration is in place."));
             }
         };
-        let destroy = change.action.destroys().then(|| self.add(Step::Destroy(Vec::new())));
+        let destroy = change.destroys().then(|| self.add(Step::Destroy(Vec::new())));
         let provider = graph.find_provider(&change.provider.config).filter(|_| change.action.is_change());
         for (step, provider) in make.into_iter().chain(destroy).filter_map(|step| Some((step, provider?))) {
             self.is_used_provider[provider] = true;
@@ -255,9 +272,27 @@ impl Order {
                 _ => Ok(()),
             };
         }
+        let is_action = |&step: &StepId| graph.node_at(step).is_some_and(|node| graph.is_for_actions(node));
+        if cycle.iter().any(is_action) {
+            return Diagnostic::error("Cycle in the order of changes", detail)
+                .hint("An action that runs before a change cannot read its result. Use a later event, or \"caller\".");
+        }
         Diagnostic::error("Cycle in the order of changes", detail)
             .hint("The state records dependencies that the configuration has turned around. Apply in parts, with -target.")
     }
+}
+
+/// The nodes that wait for a later round, in whole or in part. A delete that waits holds up nothing.
+fn waiting_nodes(graph: &Graph<'_>, plan: &Plan) -> IndexVec<NodeId, bool> {
+    let Deferred { changes, calls, outputs } = &plan.deferred;
+    if plan.deferred.is_empty() {
+        return graph.per_node(false);
+    }
+    let changes = changes.iter().filter(|it| it.change.action != Action::Delete);
+    let blocks = changes.filter_map(|it| graph.find_resource(&it.change.address.config()));
+    let calls = calls.iter().filter_map(|it| Some(graph.modules[graph.find_module(&it.path)?].expand));
+    let outputs = graph.root_outputs().filter(|(_, it)| outputs.contains(&it.name)).map(|(node, _)| node);
+    graph.dag.reversed().closure(blocks.chain(calls).chain(outputs))
 }
 
 fn is_evaluated_anyway(graph: &Graph<'_>, node: NodeId) -> bool {
@@ -271,6 +306,9 @@ fn is_evaluated_anyway(graph: &Graph<'_>, node: NodeId) -> bool {
         | NodeKind::Close
         | NodeKind::Local(_)
         | NodeKind::Provider(_)
+        | NodeKind::Action(_)
+        | NodeKind::Trigger(_)
+        | NodeKind::List(_)
         | NodeKind::Adoption(..) => false,
     }
 }
@@ -285,7 +323,7 @@ fn are_alike(plan: &Plan, first: &ResourceChange, second: &ResourceChange) -> bo
             object.map(|it| (&it.dependencies, it.create_before_destroy)),
         )
     };
-    first.action == second.action
+    (first.action, first.keeps_old_object) == (second.action, second.keeps_old_object)
         && first.address.resource == second.address.resource
         && first.address.module == second.address.module
         && first.address.resource.is_managed()

@@ -112,7 +112,11 @@ fn split_edges<'g>(graph: &'g Graph<'_>, node: NodeId) -> (Vec<&'g Edge>, Vec<&'
     let Some(resource) = with_steps(node).filter(|_| calls.any(|(_, call)| call.repetition.expr().is_some()))
     else {
         // A check looks at the result of the whole apply, so what depends on its module does not wait for it.
-        let is_awaited = |edge: &&Edge| node != graph.modules[module].close || !graph.is_in_check(edge.to);
+        // Nor does it need an action's arguments.
+        let is_awaited = |edge: &&Edge| {
+            node != graph.modules[module].close
+                || !(graph.is_in_check(edge.to) || graph.is_for_actions(edge.to))
+        };
         return (Vec::new(), edges.iter().filter(is_awaited).collect());
     };
     let traversals = resource.block.repetition.expr().into_iter().flat_map(|expr| expr.free_traversals());

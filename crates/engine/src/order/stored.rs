@@ -12,7 +12,7 @@ use terrane_state::Object;
 
 use super::{ChangeId, Halves};
 use crate::dependencies::DependencyTarget;
-use crate::graph::Graph;
+use crate::graph::{Ancestry, Graph};
 use crate::schedule::{Dag, StepId};
 use crate::{Action, Plan, ResourceChange};
 
@@ -64,10 +64,14 @@ impl Party<'_> {
         self.object.is_none()
     }
 
-    /// A new object and a deferred read have none stored, so those of their block count.
-    fn dependencies<'g>(&'g self, graph: &'g Graph<'_>) -> impl Iterator<Item = &'g ConfigResource> {
+    /// A new object and a deferred read have none stored, so those of their block count, as far as they are `destroyed`.
+    fn dependencies<'g>(
+        &'g self,
+        graph: &'g Graph<'_>,
+        destroyed: &'g Ancestry,
+    ) -> impl Iterator<Item = &'g ConfigResource> {
         let node = self.is_new().then(|| graph.find_resource(&self.change.address.config())).flatten();
-        let ancestors = node.into_iter().flat_map(|node| graph.resource_ancestors(node));
+        let ancestors = node.into_iter().flat_map(|node| destroyed.of(node));
         let written = ancestors.filter_map(|&node| Some(&graph.resource(node)?.address));
         self.object.into_iter().flat_map(|object| object.dependencies.iter()).chain(written)
     }
@@ -92,7 +96,8 @@ pub(super) fn arrange(
     halves: &IndexVec<ChangeId, Halves>,
 ) -> Result<Dag<StepId>, Vec<Vec<StepId>>> {
     let mut parties = parties(graph, plan, halves);
-    if parties.iter().all(|party| party.role == Role::Maker) {
+    // The graph has no loop, but what an action has to wait for can close one.
+    if parties.iter().all(|party| party.role == Role::Maker) && plan.invocations.all.is_empty() {
         return Ok(base.clone());
     }
     connect(graph, base, &parties, Yielding::Nothing).or_else(|_| {
@@ -151,10 +156,14 @@ fn connect(
     let mut dag = base.clone();
     order_within_instances(&mut dag, parties);
     let mut groups = members(parties);
+    let destroyers = parties.iter().filter(|it| it.role != Role::Maker).map(|it| it.change);
+    let blocks: FxHashSet<_> =
+        destroyers.flat_map(|it| it.moved_from.iter().chain([&it.address])).map(|it| it.config()).collect();
+    let destroyed = Ancestry::among(graph, |it| blocks.contains(&it.address));
     let (mut optional, mut timed, mut wished) = (Vec::new(), Vec::new(), Vec::new());
     for party in parties {
         let own = party.change.address.config();
-        for dependency in party.dependencies(graph).filter(|dependency| **dependency != own) {
+        for dependency in party.dependencies(graph, &destroyed).filter(|dependency| **dependency != own) {
             let target = DependencyTarget::of(dependency, &party.change.address.module);
             let Some(by_role) = groups.get_mut(&target) else { continue };
             for (role, members) in Role::ALL.into_iter().zip(by_role) {
@@ -245,7 +254,7 @@ impl Members<'_> {
 }
 
 /// Drops only edges that lie on a loop. Of those, as many are kept as a bounded search allows.
-fn add_unless_cyclic(dag: &mut Dag<StepId>, edges: &[(StepId, StepId)]) {
+pub(super) fn add_unless_cyclic(dag: &mut Dag<StepId>, edges: &[(StepId, StepId)]) {
     const MOST_SEARCHES: usize = 2000;
     if edges.is_empty() {
         return;

@@ -112,7 +112,7 @@ impl Setting<'_> {
         if !is_declared {
             (_, adopted, found) = walk(
                 Policy::planned_import(request),
-                Selection::Only(vec![Target::Instance(address.clone())]),
+                Selection::Only(vec![Target::Instance(address.clone()).into()]),
             );
             adopted.outputs = moved.state.outputs.clone();
         }
@@ -131,7 +131,7 @@ impl Setting<'_> {
     fn judge_adoption(&self, adopted: &State, request: &ImportRequest, diagnostics: &mut Diagnostics) {
         let options = PlanOptions {
             inputs: request.inputs.clone(),
-            selection: Selection::Only(vec![Target::Instance(request.address.clone())]),
+            selection: Selection::Only(vec![Target::Instance(request.address.clone()).into()]),
             import_guard: request.guard,
             ..PlanOptions::default()
         };

@@ -6,7 +6,8 @@ use terrane_addr::ResourceMode;
 
 use super::inventory::{Group, StoredObject};
 use super::planning::Planning;
-use crate::graph::{Graph, NodeId, ResourceNode};
+use super::protection::protection_inputs;
+use crate::graph::{Ancestry, Graph, NodeId, ResourceNode};
 use crate::schedule::{Dag, StepId};
 
 pub(super) struct Agenda<'p> {
@@ -26,8 +27,12 @@ impl<'p> Agenda<'p> {
             !planning.policy.blocks.are_recalled()
                 && selected.has_node(*node)
                 && graph.provider(*node).is_none()
+                && !graph.is_for_actions(*node)
         };
         let mut wanted: Vec<StepId> = graph.nodes.indices().filter(is_chosen).map(StepId::from).collect();
+        wanted.extend(planning.wanted_for_actions().into_iter().map(StepId::from));
+        let data_sources = Ancestry::among(graph, prepares);
+        let ephemerals = Ancestry::among(graph, |it| it.mode() == ResourceMode::Ephemeral);
         for group in &planning.inventory.groups {
             let step = dag.add_step();
             if !group.objects.iter().any(|stored| stored.is_selected) {
@@ -38,14 +43,19 @@ impl<'p> Agenda<'p> {
                 let selected = group.objects.iter().filter(|stored| stored.is_selected);
                 let providers: FxHashSet<_> =
                     selected.filter_map(|stored| leftover_provider(graph, group, stored)).collect();
-                providers.into_iter().for_each(|provider| dag.wait(step, provider.into()));
-            } else if let (Some(node), Some(provider)) = (group.node, early_provider(graph, group)) {
+                let guards = group.node.into_iter().flat_map(|node| protection_inputs(graph, node));
+                providers.into_iter().chain(guards).for_each(|node| dag.wait(step, node.into()));
+            } else if let (Some(node), Some(provider)) =
+                (group.node, early_provider(graph, group, &ephemerals))
+            {
                 dag.wait(step, provider.into());
                 dag.wait(node.into(), step);
             } else {
                 continue;
             }
-            preparations(planning, group).into_iter().for_each(|source| dag.wait(step, source.into()));
+            preparations(planning, group, &data_sources)
+                .into_iter()
+                .for_each(|source| dag.wait(step, source.into()));
         }
         Agenda { is_needed: dag.closure(wanted), dag, groups: &planning.inventory.groups }
     }
@@ -66,20 +76,24 @@ impl Planning<'_> {
     }
 }
 
-/// The data sources that come before the read of a group's objects. One may log in or open a tunnel, without
-/// which an object would be taken for gone. The built-in one only reads another state.
-fn preparations(planning: &Planning<'_>, group: &Group) -> Vec<NodeId> {
+/// A data source may log in or open a tunnel, without which an object would be taken for gone. The built-in one only
+/// reads another state.
+fn prepares(resource: &ResourceNode<'_>) -> bool {
+    resource.mode() == ResourceMode::Data && !resource.block.provider.is_builtin()
+}
+
+/// The data sources that come before the read of a group's objects.
+fn preparations(planning: &Planning<'_>, group: &Group, data_sources: &Ancestry) -> Vec<NodeId> {
     let graph = planning.walk.graph;
     let mut upstream = match group.node {
         _ if !planning.policy.refreshes => Vec::new(),
-        Some(node) => graph.resource_ancestors(node).to_vec(),
+        Some(node) => data_sources.of(node).to_vec(),
         None => {
             let mut lists: Vec<_> = group.objects.iter().map(|stored| &stored.object.dependencies).collect();
             lists.dedup();
             lists.iter().flat_map(|list| list.iter()).filter_map(|it| graph.find_resource(it)).collect()
         }
     };
-    let prepares = |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && !it.block.provider.is_builtin();
     upstream.retain(|&node| {
         planning.walk.coverage.selected.has_node(node) && graph.resource(node).is_some_and(prepares)
     });
@@ -87,18 +101,13 @@ fn preparations(planning: &Planning<'_>, group: &Group) -> Vec<NodeId> {
 }
 
 /// The provider that can read a group's objects before their block is reached.
-fn early_provider(graph: &Graph<'_>, group: &Group) -> Option<NodeId> {
+fn early_provider(graph: &Graph<'_>, group: &Group, ephemerals: &Ancestry) -> Option<NodeId> {
     let node = group.node?;
     let resource =
         graph.resource(node).filter(|it| it.mode() == ResourceMode::Managed && !it.is_in_process)?;
     // An ephemeral resource upstream may be the tunnel that the read goes through.
-    let is_ephemeral =
-        |&it: &NodeId| graph.resource(it).is_some_and(|it| it.mode() == ResourceMode::Ephemeral);
     let binding = resource.binding.filter(|binding| binding.key.is_none())?;
-    let provider_waits = graph.resource_ancestors(binding.node);
-    let mut upstream =
-        graph.resource_ancestors(node).iter().filter(|it| provider_waits.binary_search(it).is_err());
-    (!upstream.any(is_ephemeral)).then_some(binding.node)
+    (ephemerals.of(node) == ephemerals.of(binding.node)).then_some(binding.node)
 }
 
 /// The provider that the block names now, if there is a block; or else the one that made the object.

@@ -2,8 +2,7 @@
 
 use std::time::SystemTime;
 
-use terrane_addr::AbsResourceInstance;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::Diagnostics;
 use terrane_state::CheckResults;
 
 use super::Setting;
@@ -11,7 +10,7 @@ use super::draft::Entries;
 use super::planning::Planning;
 use crate::moves::Moves;
 use crate::order::order_faults;
-use crate::{Plan, PlanOptions};
+use crate::{Deferred, Invocations, Plan, PlanOptions};
 
 impl Planning<'_> {
     /// Checks what only the whole walk can tell, and gives the plan.
@@ -24,21 +23,23 @@ impl Planning<'_> {
     ) -> Plan {
         let (mut entries, is_shown) = (self.draft.take(), self.policy.is_shown);
         let _ = self.walk.report.add_all(std::mem::take(&mut entries.lost_imports));
+        let deferred = self.take_deferred(&mut entries);
+        let invocations = self.invocations(&entries.changes);
         let is_sound = !self.walk.report.has_errors();
         diagnostics.extend(self.walk.finish());
         // After an error not all instances are known, so sound moves would be blamed.
         if let Some(moves) = moves.filter(|_| is_sound) {
             moves.validate(&self.walk, diagnostics);
-            if is_shown && !self.walk.is_partial() {
+            if is_shown && !self.walk.is_partial() && deferred.changes.is_empty() {
                 self.moved.results.warn_of_undeclared(&self.walk, &setting.removals, diagnostics);
             }
         }
-        let mut plan = self.assemble(entries, options);
+        let mut plan = self.assemble(entries, deferred, invocations, options);
         if is_sound && is_shown {
             diagnostics.extend(self.note_on_outputs(&plan));
         }
         if !diagnostics.has_errors() && is_shown {
-            diagnostics.extend(unmatched_replacements(&options.replace, &plan));
+            diagnostics.extend(self.unmatched_addresses(options, &plan));
             diagnostics.extend(order_faults(self.walk.graph, &plan));
         }
         plan.errored = diagnostics.has_errors();
@@ -50,7 +51,13 @@ impl Planning<'_> {
         plan
     }
 
-    fn assemble(&self, mut entries: Entries, options: &PlanOptions<'_>) -> Plan {
+    fn assemble(
+        &self,
+        mut entries: Entries,
+        deferred: Deferred,
+        invocations: Invocations,
+        options: &PlanOptions<'_>,
+    ) -> Plan {
         for changes in [&mut entries.changes, &mut entries.drift] {
             changes.sort_by(|a, b| (&a.address, a.deposed).cmp(&(&b.address, b.deposed)));
         }
@@ -65,26 +72,18 @@ impl Planning<'_> {
             ephemeral_variables: ephemeral.into_iter().map(|(name, _)| name.clone()).collect(),
             selection: options.selection.clone(),
             relevant_attributes: self.relevant_attributes(&entries.changes, &outputs, &prior_state),
-            files: self.walk.files.used_by(self.walk.graph, &entries.changes, &outputs),
+            files: self.walk.files.used_by(self.walk.graph, &entries.changes, &invocations, &outputs),
             changes: entries.changes,
             drift: entries.drift,
+            unread: self.policy.reads_only_changed.then_some(entries.unread),
             outputs,
+            deferred,
+            unsettled_providers: self.walk.unsettled_providers(),
+            invocations,
             checks: self.walk.check_results(&CheckResults::new()),
             prior_state,
             timestamp: self.walk.functions.plan_timestamp.unwrap_or(SystemTime::UNIX_EPOCH),
             errored: false,
         }
     }
-}
-
-fn unmatched_replacements(replace: &[AbsResourceInstance], plan: &Plan) -> Diagnostics {
-    let is_planned =
-        |address: &AbsResourceInstance| plan.changes.binary_search_by(|it| it.address.cmp(address)).is_ok();
-    let warnings = replace.iter().filter(|address| !is_planned(address)).map(|address| {
-        let detail = format!("-replace={address} matches no instance in this plan, so it has no effect.");
-        let sibling = plan.changes.iter().find(|it| it.address.abs_resource() == address.abs_resource());
-        let hint = sibling.map(|it| format!("Name one instance, as in -replace='{}'.", it.address));
-        Diagnostic::warning("Incompletely-matched force-replace resource instance", detail).maybe_hint(hint)
-    });
-    warnings.collect()
 }

@@ -7,10 +7,10 @@ use terrane_value::{Marks, Value};
 
 use super::planner::DeclaredInstance;
 use super::planning::Planning;
-use crate::graph::NodeId;
-use crate::schedule::Reported;
+use crate::graph::{NodeId, ReadBarriers};
+use crate::schedule::{Failed, Reported};
 use crate::walk::{FrameId, Instances, Subject};
-use crate::{Action, Event, Reason, ResourceChange};
+use crate::{Action, DeferralReason, Event, Reason, ResourceChange};
 
 pub(super) struct ReadPlanner<'p, 'a> {
     planning: &'p Planning<'a>,
@@ -23,12 +23,20 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
 
     /// For each module instance, whether a resource that must be applied first has a change.
     pub fn blocked_frames(&self, node: NodeId) -> IndexVec<FrameId, bool> {
-        let graph = self.planning.walk.graph;
-        let (near, far): (Vec<_>, Vec<_>) = graph
-            .read_barriers(node)
-            .into_iter()
-            .partition(|&it| graph.nodes[it].module == graph.nodes[node].module);
-        let is_blocked = far.into_iter().any(|it| self.planning.draft.is_pending(it, None));
+        let (graph, draft) = (self.planning.walk.graph, &self.planning.draft);
+        let ReadBarriers { mut direct, mut outside, mut around } = graph.read_barriers(node);
+        let follows_change = |it: &NodeId| draft.follows_change(graph, *it);
+        around.retain(follows_change);
+        // Only where the module has several instances does it matter which resource it is.
+        if self.planning.walk.instances(node).len() > 1 {
+            direct.extend(around.iter().flat_map(|&it| graph.resource_ancestors(it)));
+        } else {
+            outside.extend(around);
+        }
+        let (near, far): (Vec<_>, Vec<_>) =
+            direct.into_iter().partition(|&it| graph.nodes[it].module == graph.nodes[node].module);
+        let is_blocked =
+            outside.iter().any(follows_change) || far.into_iter().any(|it| draft.is_pending(it, None));
         // Other instances of the same module are no concern of this one.
         let is_blocked_in = |instances: &Instances| {
             near.iter().any(|&it| self.planning.draft.is_pending(it, Some(&instances.address.module)))
@@ -62,7 +70,9 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
                 self.planning.walk.require_unexcused(node, &config)?;
             }
             let delay = if config.is_wholly_known() {
-                declared.work.is_blocked[declared.frame].then_some(Reason::ReadBecauseDependencyPending)
+                let is_blocked =
+                    declared.work.is_blocked[declared.frame] || self.awaits_other_root(declared, &config);
+                is_blocked.then_some(Reason::ReadBecauseDependencyPending)
             } else {
                 Some(Reason::ReadBecauseConfigUnknown)
             };
@@ -76,6 +86,15 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
         })
     }
 
+    /// Whether it looks for something that another root is yet to create.
+    fn awaits_other_root(&self, declared: DeclaredInstance<'_>, config: &Value) -> bool {
+        let is_upstream =
+            |node| self.planning.walk.graph.resource_ancestors(declared.node).binary_search(&node).is_ok();
+        let forecasts = self.planning.draft.forecasts();
+        !declared.resource.reads_state()
+            && forecasts.iter().any(|(node, it)| is_upstream(*node) && it.is_awaited_by(config))
+    }
+
     fn plan_data(
         &self,
         declared: DeclaredInstance<'_>,
@@ -84,6 +103,22 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
         delay: Option<Reason>,
     ) -> Reported<Value> {
         let read = delay.is_none().then(|| self.planning.walk.read_leniently(subject, config)).transpose()?;
+        let forecast = self.planning.walk.context.neighbours.and_then(|it| it.forecast(&subject.address));
+        if let Some(((value, _), forecast)) = read.as_ref().zip(forecast) {
+            self.planning.draft.note_forecast(declared.node, &forecast);
+            if forecast.is_waiting && self.planning.policy.walk.defers {
+                subject.deferrals.note_request(&subject.address, DeferralReason::DeferredPrereq);
+                return Err(Failed);
+            }
+            // It stays as it is stored, until the apply reads the real outputs.
+            if forecast.is_changing && self.planning.policy.blocks.lists_changes() {
+                let change = unchanged(subject, Action::Read, forecast.hide_secrets(value));
+                let moved_from = self.planning.moved_from(&subject.address).cloned();
+                let reason = Some(Reason::ReadBecauseDependencyPending);
+                self.planning.draft.change(None, ResourceChange { reason, moved_from, ..change });
+                return Ok(value.clone());
+            }
+        }
         let (value, update) =
             read.map_or_else(|| (subject.unread(config), None), |(value, it)| (value, Some(it)));
         let is_dropped =

@@ -1,5 +1,6 @@
 //! What a planning walk has found so far.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -9,13 +10,16 @@ use terrane_diag::Diagnostics;
 use terrane_state::Update;
 use terrane_value::Value;
 
-use crate::graph::NodeId;
-use crate::{Action, ResourceChange};
+use crate::graph::{Downstream, Graph, NodeId};
+use crate::{Action, DeferredChange, Forecast, ResourceChange};
 
 #[derive(Default)]
 pub(super) struct Draft {
     entries: Mutex<Entries>,
     has_refused: AtomicBool,
+    behind_changes: Downstream,
+    /// Those of other roots that bring new objects, with the data source that has read each.
+    forecasts: Mutex<Vec<(NodeId, Arc<Forecast>)>>,
 }
 
 #[derive(Default)]
@@ -26,6 +30,11 @@ pub(super) struct Entries {
     pub updates: Vec<Update>,
     /// The configuration of each declared instance. Only a survey keeps it.
     pub configurations: FxHashMap<AbsResourceInstance, Value>,
+    pub deferred: Vec<DeferredChange>,
+    /// The stored instances that are left as they are until a later round.
+    pub left: FxHashSet<AbsResourceInstance>,
+    /// How many objects were planned without being read.
+    pub unread: usize,
     /// The faults of imports whose target is not declared.
     pub lost_imports: Diagnostics,
     /// The positions in `changes` of the updates and replacements.
@@ -35,6 +44,8 @@ pub(super) struct Entries {
     /// Those in which it has an update or a replacement.
     revised: FxHashSet<(NodeId, ModuleInstance)>,
     creating: FxHashSet<NodeId>,
+    /// The blocks with a change that [`Draft::behind_changes`] does not know of yet.
+    unspread: Vec<NodeId>,
 }
 
 impl Draft {
@@ -43,6 +54,9 @@ impl Draft {
         // Nothing can refer to a deposed object, so no read waits for its end.
         if let Some(node) = node.filter(|_| change.action.is_change() && change.deposed.is_none()) {
             let module = &change.address.module;
+            if !entries.pending.contains_key(&node) {
+                entries.unspread.push(node);
+            }
             entries.pending.entry(node).or_default().insert(module.clone());
             if change.action == Action::Update || change.action.is_replace() {
                 let position = entries.changes.len();
@@ -56,6 +70,22 @@ impl Draft {
         entries.changes.push(change);
     }
 
+    pub fn defer(&self, change: DeferredChange) {
+        self.entries.lock().deferred.push(change);
+    }
+
+    pub fn note_forecast(&self, node: NodeId, forecast: &Arc<Forecast>) {
+        self.forecasts.lock().extend(forecast.has_new_names().then(|| (node, forecast.clone())));
+    }
+
+    pub fn forecasts(&self) -> Vec<(NodeId, Arc<Forecast>)> {
+        self.forecasts.lock().clone()
+    }
+
+    pub fn leave(&self, address: &AbsResourceInstance) {
+        self.entries.lock().left.insert(address.clone());
+    }
+
     pub fn drift(&self, change: ResourceChange) {
         self.entries.lock().drift.push(change);
     }
@@ -66,6 +96,10 @@ impl Draft {
 
     pub fn configuration(&self, address: &AbsResourceInstance, config: &Value) {
         self.entries.lock().configurations.insert(address.clone(), config.clone());
+    }
+
+    pub fn note_unread(&self) {
+        self.entries.lock().unread += 1;
     }
 
     pub fn lost_imports(&self, faults: Diagnostics) {
@@ -88,6 +122,13 @@ impl Draft {
             .pending
             .get(&node)
             .is_some_and(|all| module.is_none_or(|module| all.contains(module)))
+    }
+
+    /// Whether a block that the node depends on has a change.
+    pub fn follows_change(&self, graph: &Graph<'_>, node: NodeId) -> bool {
+        let mut entries = self.entries.lock();
+        entries.unspread.drain(..).for_each(|changed| self.behind_changes.add(graph, changed));
+        self.behind_changes.has(node)
     }
 
     pub fn is_revised(&self, node: NodeId, module: &ModuleInstance) -> bool {

@@ -1,12 +1,14 @@
 //! Importing into a block that is generated from the object itself.
 
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance};
 use terrane_config::{Import, parse_resource};
-use terrane_diag::{Diagnostic, Source};
-use terrane_value::{Path, Value};
+use terrane_diag::{Diagnostic, Source, Span};
+use terrane_value::Value;
 
 use super::guard::Guard;
-use super::imports::{Importer, undeclared_target};
+use super::imports::{ImportSite, Importer, duplicate_import, undeclared_target};
 use super::planning::Planning;
 use crate::decide::Question;
 use crate::graph::Binding;
@@ -14,7 +16,7 @@ use crate::moves::Removals;
 use crate::schedule::Reported;
 use crate::stored::Live;
 use crate::walk::{Place, Subject};
-use crate::{Action, ConfigGenerator, GeneratedResource, ResourceChange};
+use crate::{Action, ConfigGenerator, ResourceChange};
 
 pub(super) struct Generator<'p, 'a> {
     planning: &'p Planning<'a>,
@@ -22,6 +24,8 @@ pub(super) struct Generator<'p, 'a> {
     removals: &'a Removals<'a>,
     /// Present with `-generate-config-out`.
     write: Option<&'a ConfigGenerator>,
+    /// The `to` of the import that each generated block is for.
+    claims: Mutex<FxHashMap<AbsResourceInstance, Span>>,
 }
 
 impl<'p, 'a> Generator<'p, 'a> {
@@ -31,7 +35,7 @@ impl<'p, 'a> Generator<'p, 'a> {
         removals: &'a Removals<'a>,
         write: Option<&'a ConfigGenerator>,
     ) -> Self {
-        Generator { planning, guard, removals, write }
+        Generator { planning, guard, removals, write, claims: Mutex::default() }
     }
 
     pub fn plan(&self, import: &'a Import, binding: Option<Binding<'_>>) -> Reported {
@@ -49,19 +53,22 @@ impl<'p, 'a> Generator<'p, 'a> {
         if let Some(refusal) = self.declared_gone(import, &subject.address) {
             return Err(subject.fail(refusal));
         }
-        let orders =
-            self.planning.walk.report.ok(importer.expand(import, subject.schema.identity.as_ref()))?;
+        let orders = self
+            .planning
+            .walk
+            .report
+            .ok(importer.expand(&ImportSite::in_root(import), subject.schema.identity.as_ref()))?;
+        for (address, _) in &orders {
+            if let Some(rival) = self.claims.lock().insert(address.clone(), import.to_span) {
+                return Err(subject.fail(duplicate_import(address, import.to_span, rival)));
+            }
+        }
         let Some((_, order)) = orders.first() else { return Ok(()) };
         let (key, remote) = order.fetch(&subject)?;
         let live = Live { object: subject.encode(&remote)?.into(), remote };
         self.planning.keep(&subject, None, live.object.clone());
-        let text = self.planning.walk.report.ok(generate(&GeneratedResource {
-            address: &subject.address,
-            provider: import.provider_ref.as_ref().map(|written| &written.config),
-            schema: &subject.schema.block,
-            value: live.value(),
-            rejected: &|config| rejected_paths(&subject, config),
-        }))?;
+        let provider = import.provider_ref.as_ref().map(|written| &written.config);
+        let text = self.planning.walk.report.ok(subject.generate(generate, provider, &live.remote))?;
         let planned = self.plan_generated(&subject, &live, &text);
         // The text is worth having even if it does not plan: its errors say what to edit.
         let mut change = planned.as_ref().map(|(change, _)| change.clone()).unwrap_or_else(|_| {
@@ -108,14 +115,4 @@ impl<'p, 'a> Generator<'p, 'a> {
         };
         Ok((self.planning.describe(&subject, Some(live), subject.decide(&question)?), config))
     }
-}
-
-fn rejected_paths(subject: &Subject<'_>, config: &Value) -> Vec<Path> {
-    let answer = subject.provider().validate_resource_config(subject.type_name(), &config.unmark_deep().0);
-    answer
-        .diagnostics
-        .into_iter()
-        .filter(|it| it.diagnostic.is_error())
-        .map(|it| it.path.unwrap_or_default())
-        .collect()
 }

@@ -1,17 +1,19 @@
 //! `import` blocks: finding their targets, and fetching the objects.
 
-use rustc_hash::FxHashMap;
-use terrane_addr::AbsResourceInstance;
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_addr::{AbsResourceInstance, ModuleInstance};
 use terrane_config::Import;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_lang::Evaluator;
 use terrane_provider::{ImportTarget, RemoteObject};
 use terrane_value::schema::IdentitySchema;
 
 use super::planning::Planning;
 use super::policy::Imports;
-use crate::graph::{NodeId, ResourceNode};
-use crate::import_arguments::{Unusable, import_key, repeats, target};
+use crate::graph::{ImportBlock, NodeId, ResourceNode};
+use crate::import_arguments::{Unusable, import_key, repeats, target, unknown_argument};
 use crate::schedule::{Failed, Reported};
 use crate::walk::{Instances, Place, Subject, each};
 use crate::{Importing, Operation};
@@ -24,9 +26,32 @@ pub(super) struct ImportOrder<'a> {
     pub block: Option<&'a Import>,
 }
 
+/// An `import` block in one instance of its module.
+pub(super) struct ImportSite<'a> {
+    block: &'a Import,
+    place: Place,
+    base: ModuleInstance,
+}
+
+impl<'a> ImportSite<'a> {
+    pub fn in_root(block: &'a Import) -> Self {
+        ImportSite { block, place: Place::root(), base: ModuleInstance::root() }
+    }
+}
+
 pub(super) fn undeclared_target(address: &dyn std::fmt::Display) -> Diagnostic {
     let detail = format!("The configuration does not declare {address}, so nothing can be imported there.");
     Diagnostic::error("Configuration for import target does not exist", detail)
+}
+
+pub(super) fn duplicate_import(address: &AbsResourceInstance, to: Span, rival: Span) -> Diagnostic {
+    let detail = format!("{address} is the target of more than one import.");
+    let error = Diagnostic::error("Duplicate import configuration", detail).at(to);
+    if rival == to {
+        error.hint("Give each element its own key in the address.")
+    } else {
+        error.label(rival, "also imported here")
+    }
 }
 
 pub(super) type ImportOrders<'a> = FxHashMap<AbsResourceInstance, ImportOrder<'a>>;
@@ -54,20 +79,14 @@ impl<'p, 'a> Importer<'p, 'a> {
                 ImportOrder { key: Ok(Importing::Id(request.id.clone())), block: None },
             );
         }
-        let blocks = resource.imports.iter().filter(|it| self.honours_blocks() && !self.is_spent(it));
-        each(blocks, |&import| {
+        each(self.sites(resource), |site| {
+            let import = site.block;
             for (address, order) in
-                self.planning.walk.report.ok(self.expand(import, resource.schema.identity.as_ref()))?
+                self.planning.walk.report.ok(self.expand(&site, resource.schema.identity.as_ref()))?
             {
                 if let Some(rival) = orders.insert(address.clone(), order).and_then(|rival| rival.block) {
-                    let detail = format!("{address} is the target of more than one import.");
-                    let error =
-                        Diagnostic::error("Duplicate import configuration", detail).at(import.to_span);
-                    return Err(self
-                        .planning
-                        .walk
-                        .report
-                        .fail(error.label(rival.to_span, "also imported here")));
+                    let error = duplicate_import(&address, import.to_span, rival.to_span);
+                    return Err(self.planning.walk.report.fail(error));
                 }
             }
             Ok(())
@@ -75,34 +94,66 @@ impl<'p, 'a> Importer<'p, 'a> {
         Ok(orders)
     }
 
-    /// Whether the block's targets cannot be told yet, but every instance that it could name is stored.
-    fn is_spent(&self, import: &Import) -> bool {
-        let Some(node) = self.planning.walk.graph.find_resource(&import.resource) else { return false };
+    /// The place of an argument that keeps the targets of one of the block's imports from being told.
+    pub fn unknown_targets(&self, resource: &ResourceNode<'a>) -> Option<Span> {
+        let identity = resource.schema.identity.as_ref();
+        self.sites(resource).iter().find_map(|site| unknown_argument(&self.expand(site, identity).err()?))
+    }
+
+    /// Each import into a resource, once for each instance of the module that holds it.
+    fn sites(&self, resource: &ResourceNode<'a>) -> Vec<ImportSite<'a>> {
+        let walk = &self.planning.walk;
+        let mut sites = Vec::new();
+        for &ImportBlock { module, block } in resource.imports.iter().filter(|_| self.honours_blocks()) {
+            let lacking = OnceCell::new();
+            for (frame, found) in walk.frames(module).into_iter().flat_map(|it| it.all.iter_enumerated()) {
+                let site =
+                    ImportSite { block, place: Place::new(module, frame), base: found.address.clone() };
+                // A block whose targets cannot be told has done its work if all that it could name is stored.
+                let depth = site.base.steps().len();
+                let is_spent = || {
+                    matches!(walk.at(site.place.clone(), |it| repeats(it, block)), Err(Unusable::Unknown(_)))
+                        && !lacking.get_or_init(|| self.lacking_objects(resource, depth)).contains(&site.base)
+                };
+                let is_left_out = depth > 0 && walk.coverage.selected.leaves_out_module(&site.base);
+                if !is_left_out && !is_spent() {
+                    sites.push(site);
+                }
+            }
+        }
+        sites
+    }
+
+    /// The module instances at one depth below which an instance of `resource` is not stored, or cannot be told.
+    fn lacking_objects(&self, resource: &ResourceNode<'_>, depth: usize) -> FxHashSet<ModuleInstance> {
+        let Planning { walk, inventory, .. } = self.planning;
+        let Some(node) = walk.graph.find_resource(&resource.address) else { return FxHashSet::default() };
         let is_stored = |all: &Instances| {
             all.expansion.is_known
-                && (0..all.len())
-                    .all(|it| self.planning.inventory.current(node, &all.address_at(it)).is_some())
+                && (0..all.len()).all(|it| inventory.current(node, &all.address_at(it)).is_some())
         };
-        matches!(
-            self.planning.walk.at(Place::root(), |evaluator| repeats(evaluator, import)),
-            Err(Unusable::Unknown(_))
-        ) && self.planning.walk.instances(node).iter().all(is_stored)
+        walk.instances(node)
+            .iter()
+            .filter(|all| !is_stored(all))
+            .map(|all| all.address.module.ancestor(depth))
+            .collect()
     }
 
     pub fn expand(
         &self,
-        import: &'a Import,
+        site: &ImportSite<'a>,
         identity: Option<&IdentitySchema>,
     ) -> Result<Vec<(AbsResourceInstance, ImportOrder<'a>)>, Diagnostics> {
-        let repeats = self.planning.walk.at(Place::root(), |evaluator| repeats(evaluator, import))?;
+        let (walk, import) = (&self.planning.walk, site.block);
+        let repeats = walk.at(site.place.clone(), |evaluator| repeats(evaluator, import))?;
         let memo = terrane_lang::Memo::default();
         let order = |evaluator: &Evaluator<'_>| {
             let key = import_key(evaluator, &import.key, identity).map_err(Diagnostics::from);
-            Ok((target(evaluator, import)?, ImportOrder { key, block: Some(import) }))
+            Ok((target(evaluator, import, &site.base)?, ImportOrder { key, block: Some(import) }))
         };
         repeats
             .into_iter()
-            .map(|repeat| self.planning.walk.among(Place::root().repeating(repeat), &memo, order))
+            .map(|repeat| walk.among(site.place.clone().repeating(repeat), &memo, order))
             .collect()
     }
 
@@ -123,6 +174,10 @@ impl<'p, 'a> Importer<'p, 'a> {
 }
 
 impl ImportOrder<'_> {
+    pub fn unknown_key(&self) -> Option<Span> {
+        unknown_argument(self.key.as_ref().err()?)
+    }
+
     /// Imports and reads an object. Neither changes it.
     pub fn fetch(&self, subject: &Subject<'_>) -> Reported<(Importing, RemoteObject)> {
         let key = subject.report.ok(self.key.clone())?;
@@ -142,9 +197,12 @@ impl ImportOrder<'_> {
             let mut found = found.into_iter().filter(|it| !it.object.value.is_null());
             match (found.next(), found.next()) {
                 (None, _) => Err(missing()),
-                (Some(only), None) if only.type_name == subject.type_name() => subject
-                    .require_conformance(&only.object.value, "Provider produced invalid object")
-                    .map(|()| only.object),
+                (Some(only), None) if only.type_name == subject.type_name() => {
+                    let object = RemoteObject { value: subject.shaped(only.object.value), ..only.object };
+                    subject
+                        .require_conformance(&object.value, "Provider produced invalid object")
+                        .map(|()| object)
+                }
                 _ => {
                     let detail = format!(
                         "For {}, the provider gave several objects, or one of another type.",

@@ -14,7 +14,7 @@ use crate::dependencies::StoredDependencies;
 use crate::moves::Removals;
 use crate::schedule::Reported;
 use crate::walk::{Place, Shape, Subject};
-use crate::{Action, Reason, ResourceChange, Selection};
+use crate::{Action, Reason, ResourceChange, Selection, schema_for_kept_store};
 
 pub(super) struct LeftoverPlanner<'p, 'a> {
     planning: &'p Planning<'a>,
@@ -49,10 +49,10 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
                     .stored_connection(&config.instance(stored.provider.key.clone()), &stored.address)?
             }
         };
-        Ok(Subject {
-            deposed: stored.deposed,
-            ..self.planning.walk.subject(stored.address.clone(), resource, connection)?
-        })
+        let subject = self.planning.walk.subject(stored.address.clone(), resource, connection)?;
+        let kept =
+            schema_for_kept_store(&stored.provider.config.provider, &stored.address.resource, &stored.object);
+        Ok(Subject { deposed: stored.deposed, schema: kept.unwrap_or(subject.schema), ..subject })
     }
 
     pub fn plan(&self, group: &Group, stored: &StoredObject) -> Reported {
@@ -83,7 +83,7 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
         if fate == Leftovers::Keep || may_be_declared {
             return Ok(());
         }
-        let is_forgotten = self.is_forgotten(group, stored);
+        let (is_forgotten, reason) = self.fate(group, stored);
         if !is_forgotten && self.is_still_used(stored) {
             return Ok(());
         }
@@ -92,7 +92,7 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
         let change = ResourceChange {
             deposed: stored.deposed,
             moved_from: self.planning.moved_from(&stored.address).cloned(),
-            reason: self.delete_reason(group, stored),
+            reason: reason.or_else(|| self.delete_reason(group, stored)),
             private: if is_forgotten { Vec::new() } else { subject.plan_destruction(&live.remote)? },
             before_identity: live.remote.identity.clone(),
             ..ResourceChange::new(
@@ -103,7 +103,7 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
                 subject.null(),
             )
         };
-        let permitted = subject.block.map_or(Ok(()), |block| self.planning.permit(block, &change));
+        let permitted = group.node.map_or(Ok(()), |node| self.planning.permit(node, &change));
         self.planning.draft.change(group.node, change);
         permitted
     }
@@ -114,7 +114,7 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
         let selected = &self.planning.walk.coverage.selected;
         let may_stay = match selected.selection {
             Selection::All => false,
-            Selection::Only(_) => !selected.selection.covers(&stored.address),
+            Selection::Only(_) => !selected.addresses.covers(&stored.address),
             Selection::Except(_) => true,
         };
         let relied_on = || {
@@ -141,15 +141,18 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
         is_still_used
     }
 
-    /// As in the reference, a destroy does not honour `removed` blocks. That deserves a warning.
-    fn is_forgotten(&self, group: &Group, stored: &StoredObject) -> bool {
-        let removal = self.removals.lookup(&group.address);
-        let Some(removal) = removal else {
-            return self.planning.skips_destroy(&stored.address, &stored.object);
+    /// Whether an object is forgotten, with the reason if that is `destroy = false`.
+    fn fate(&self, group: &Group, stored: &StoredObject) -> (bool, Option<Reason>) {
+        let Some(removal) = self.removals.lookup(&group.address) else {
+            let block =
+                group.node.and_then(|node| self.planning.walk.graph.resource(node)).map(|it| it.block);
+            let reason = self.planning.reason_to_forget(block, stored);
+            return (reason.is_some(), reason);
         };
-        if removal.block.destroy || stored.object.skips_destroy() {
-            return !removal.block.destroy;
+        if removal.block.destroy || stored.object.skip_destroy {
+            return (!removal.block.destroy, None);
         }
+        // As in the reference, a destroy does not honour `removed` blocks. That deserves a warning.
         if self.is_destroying() {
             let detail = format!(
                 "{} is still in the state, so it is destroyed although this block would keep it.",
@@ -159,7 +162,7 @@ impl<'p, 'a> LeftoverPlanner<'p, 'a> {
                 .at(removal.block.span);
             self.planning.walk.report.add(warning.hint("To keep the object, apply the block first."));
         }
-        !self.is_destroying()
+        (!self.is_destroying(), None)
     }
 
     /// A result that nothing declares leaves the state without a change. A destroy drops it when it is applied.

@@ -12,20 +12,28 @@ mod declared;
 mod draft;
 mod generate;
 mod guard;
+mod holding;
 mod imports;
 mod inventory;
+mod invocations;
+mod invoke;
 mod leftovers;
 mod managed;
 mod outputs;
 mod planner;
 mod planning;
 mod policy;
+mod postponing;
 mod prior_state;
 mod probe;
+mod protection;
 mod refresh;
 mod relevance;
 mod survey;
+mod triggered;
 mod triggers;
+mod unmatched;
+mod unread;
 mod verify;
 
 use terrane_addr::AbsResourceInstance;
@@ -47,8 +55,13 @@ use policy::Policy;
 /// Validates, refreshes in memory, and plans. After some errors there is a partial plan, marked as such.
 pub fn plan(context: &Context<'_>, state: &State, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
     let mut diagnostics = option_faults(options);
-    let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
-        .and_then(|setting| setting.plan(state, options, Policy::plan(options), &mut diagnostics));
+    let plan =
+        Setting::prepare(context, state, &options.inputs, &mut diagnostics).and_then(
+            |setting| match &options.invoke {
+                Some(action) => setting.plan_invoke(state, options, action, &mut diagnostics),
+                None => setting.plan(state, options, Policy::plan(options), &mut diagnostics),
+            },
+        );
     diagnostics.remove_repeats();
     (plan, diagnostics)
 }
@@ -60,6 +73,9 @@ pub fn refresh(
     state: &State,
     options: &PlanOptions<'_>,
 ) -> (Option<Plan>, Diagnostics) {
+    if options.invoke.is_some() {
+        return (None, Diagnostic::error("Incompatible options", "A refresh invokes no action.").into());
+    }
     let mut diagnostics = Diagnostics::new();
     let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
         .and_then(|setting| setting.plan(state, options, Policy::refresh(options), &mut diagnostics));
@@ -195,8 +211,18 @@ impl<'a> Setting<'a> {
 fn option_faults(options: &PlanOptions<'_>) -> Diagnostics {
     let detail = if options.mode == Mode::RefreshOnly && options.skip_refresh {
         "A refresh-only plan with -refresh=false would do nothing."
-    } else if options.mode != Mode::Normal && !options.replace.is_empty() {
+    } else if options.mode != Mode::Normal && options.replaces() {
         "-replace works only in the normal planning mode."
+    } else if options.minimal_refresh && options.skip_refresh {
+        "-refresh=false reads no object, and -minimal-refresh reads those that would change. Give only one of them."
+    } else if options.minimal_refresh && options.mode != Mode::Normal {
+        "-minimal-refresh works only in the normal planning mode. A destroy or a refresh concerns every object."
+    } else if options.invoke.is_some()
+        && (options.mode == Mode::Destroy || options.replaces() || options.generator.is_some())
+    {
+        "-invoke runs one action and changes nothing, so it cannot be used with -destroy, -replace or -generate-config-out."
+    } else if options.allows_deferral && options.generator.is_some() {
+        "Configuration cannot be generated in rounds. Leave out -allow-deferral."
     } else {
         return Diagnostics::new();
     };
@@ -215,9 +241,10 @@ fn selection_notes(selection: &Selection, moves: &MoveResults) -> Diagnostics {
         Diagnostic::warning("Resource targeting is in effect", detail)
             .hint("Plan without it afterwards to see what is still pending."),
     );
+    let addresses = selection.addresses();
     let ends = moves.moved.iter().flat_map(|(to, from)| [from, to]);
     let left_out: std::collections::BTreeSet<_> =
-        ends.filter(|end| !selection.covers(end)).map(AbsResourceInstance::abs_resource).collect();
+        ends.filter(|end| !addresses.covers(end)).map(AbsResourceInstance::abs_resource).collect();
     if !left_out.is_empty() {
         let list: String = left_out.iter().map(|address| format!("\n  - {address}")).collect();
         let detail = format!("Instances of these resources have moved, and {flag} leaves them out:{list}");

@@ -19,7 +19,9 @@ impl Planning<'_> {
         let (graph, earlier) = (self.walk.graph, &self.moved.state.outputs);
         let null = || Value::null(Type::Dynamic);
         let mut changes = BTreeMap::new();
-        for (node, output) in graph.root_outputs() {
+        for (node, output) in
+            graph.root_outputs().filter(|(node, _)| self.walk.deferrals.cause(*node).is_none())
+        {
             let Some(after) = self.walk.value(node, FIRST_FRAME).map(|value| value.unmark_deep().0) else {
                 continue;
             };
@@ -63,7 +65,9 @@ impl Planning<'_> {
 
     pub(super) fn note_on_outputs(&self, plan: &Plan) -> Option<Diagnostic> {
         let left = self.walk.graph.root_outputs().filter(|(node, output)| {
-            self.walk.value(*node, FIRST_FRAME).is_some() && !plan.outputs.contains_key(&output.name)
+            self.walk.value(*node, FIRST_FRAME).is_some()
+                && !plan.outputs.contains_key(&output.name)
+                && !plan.deferred.outputs.contains(&output.name)
         });
         let list: String = left.map(|(_, output)| format!("\n  - {}", output.name)).collect();
         let detail =

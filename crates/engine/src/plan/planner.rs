@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 
 use index_vec::IndexVec;
 use terrane_addr::{Checkable, ResourceMode};
-use terrane_diag::Diagnostic;
-use terrane_state::Dependencies;
+use terrane_diag::{Diagnostic, Span};
 
 use super::agenda::Agenda;
 use super::data::ReadPlanner;
@@ -39,8 +38,9 @@ pub(super) struct Planner<'p, 'a> {
 /// What the instances of one resource block share.
 #[derive(Default)]
 pub(super) struct Work<'a> {
-    pub dependencies: Dependencies,
     pub imports: ImportOrders<'a>,
+    /// The place of an argument that leaves the targets of an import unknown.
+    pub unknown_imports: Option<Span>,
     /// Whether a change that is not applied yet comes before a read.
     pub is_blocked: IndexVec<FrameId, bool>,
     tasks: Vec<Task>,
@@ -72,7 +72,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         Planner {
             planning,
             agenda: Agenda::new(planning),
-            managed: ManagedPlanner::new(planning, guard, &options.replace),
+            managed: ManagedPlanner::new(planning, guard, options),
             leftovers: LeftoverPlanner::new(planning, removals),
             generator: Generator::new(planning, guard, removals, options.generator),
             work: planning.walk.graph.nodes.iter().map(|_| OnceLock::new()).collect(),
@@ -105,11 +105,18 @@ impl<'p, 'a> Planner<'p, 'a> {
             let detail = format!("The configuration of {} may not refer to itself.", resource.address);
             return Err(walk.report.fail(Diagnostic::error("Self-referential block", detail).at(span)));
         }
+        if policy.walk.defers {
+            self.planning.defer_unknown_instances(node, resource);
+        }
         let mut work = Work { tasks: self.tasks(node, resource), ..Work::default() };
         match resource.mode() {
             ResourceMode::Managed => {
-                work.dependencies = walk.graph.dependencies(node);
-                work.imports = Importer::new(self.planning).orders(resource)?;
+                let importer = Importer::new(self.planning);
+                work.unknown_imports =
+                    policy.walk.defers.then(|| importer.unknown_targets(resource)).flatten();
+                if work.unknown_imports.is_none() {
+                    work.imports = importer.orders(resource)?;
+                }
             }
             ResourceMode::Data | ResourceMode::Ephemeral => {
                 work.is_blocked = ReadPlanner::new(self.planning).blocked_frames(node);
@@ -171,18 +178,27 @@ impl<'p, 'a> Planner<'p, 'a> {
             Task::Declared { frame, position } => {
                 let instances = &self.planning.walk.instances(node)[frame];
                 let declared = DeclaredInstance { node, resource, work, instances, frame, position };
-                match resource.mode() {
+                self.planning.unless_deferred(declared, || match resource.mode() {
                     ResourceMode::Managed => self.managed.plan(declared),
                     ResourceMode::Data | ResourceMode::Ephemeral => {
                         ReadPlanner::new(self.planning).plan(declared)
                     }
-                }
+                })
             }
             Task::Leftover(stored) => {
                 let group = self.planning.inventory.group_of(node).ok_or(Failed)?;
-                self.leftovers.plan(group, &group.objects[stored])
+                self.plan_leftover(group, &group.objects[stored])
             }
         }
+    }
+
+    fn is_deferred(&self, step: StepId) -> bool {
+        let walk = &self.planning.walk;
+        walk.graph.node_at(step).is_some_and(|node| walk.deferrals.cause(node).is_some())
+    }
+
+    fn plan_leftover(&self, group: &Group, stored: &StoredObject) -> Reported {
+        self.planning.unless_leftover_deferred(group, stored, || self.leftovers.plan(group, stored))
     }
 }
 
@@ -211,6 +227,7 @@ impl Steps for Planner<'_, '_> {
         }
         let walk = &self.planning.walk;
         let node = walk.graph.node_at(step).ok_or(Failed)?;
+        walk.inherit_deferral(node);
         match &walk.graph.nodes[node].kind {
             NodeKind::Resource(resource) => self.begin_resource(node, resource),
             NodeKind::Adoption(import, binding) => self.generator.plan(import, *binding).map(|()| 0),
@@ -232,7 +249,10 @@ impl Steps for Planner<'_, '_> {
             let objects = &group.objects[share(part, group_batch(group), group.objects.len())];
             let done = each(objects.iter().filter(|stored| stored.is_selected), |stored| {
                 if self.planning.stands_alone(group) {
-                    self.leftovers.plan(group, stored)
+                    self.plan_leftover(group, stored)
+                } else if self.agenda.dag.dependencies(step).iter().any(|&it| self.is_deferred(it)) {
+                    // Its provider, or a data source that may open the way to it, has not run.
+                    Ok(())
                 } else {
                     self.planning.read_early(group, stored)
                 }

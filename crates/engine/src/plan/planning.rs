@@ -1,9 +1,6 @@
 //! What the parts of the planner share while they walk, and what is left when they are done.
 
 use terrane_addr::AbsResourceInstance;
-use terrane_config::Resource;
-use terrane_diag::Diagnostic;
-use terrane_state::Object;
 use terrane_value::Value;
 
 use super::draft::Draft;
@@ -11,11 +8,10 @@ use super::inventory::{Inventory, StoredObject};
 use super::planner::Planner;
 use super::policy::Policy;
 use super::{Moved, Setting};
+use crate::PlanOptions;
 use crate::dependencies::destroyed_by;
 use crate::graph::NodeId;
-use crate::schedule::Reported;
 use crate::walk::Walk;
-use crate::{PlanOptions, ResourceChange};
 
 pub(super) struct Planning<'a> {
     pub policy: Policy<'a>,
@@ -34,8 +30,11 @@ impl<'a> Planning<'a> {
         policy: Policy<'a>,
     ) -> Self {
         let Setting { context, graph, pool, .. } = setting;
-        let walk =
+        let mut walk =
             Walk::new(context, graph, pool, policy.walk, &options.inputs).selecting(&options.selection);
+        if let Some(action) = &options.invoke {
+            walk.coverage.selected.add(graph, graph.needed_to_invoke(action));
+        }
         let mut inventory = Inventory::new(graph, &moved.state);
         if policy.blocks.are_recalled() {
             let is_destroyed = destroyed_by(&options.selection, &moved.state, &moved.results.moved);
@@ -68,39 +67,5 @@ impl<'a> Planning<'a> {
             self.walk.instances(node)[frame].set_surplus(&stored.address.key, value);
             self.walk.note_gap(node);
         }
-    }
-
-    /// Enforces `prevent_destroy`.
-    pub fn permit(&self, block: &Resource, change: &ResourceChange) -> Reported {
-        let is_protected = block.lifecycle.prevent_destroy && self.policy.protects.covers(&change.address);
-        if !(is_protected && change.action.destroys() && change.deposed.is_none()) {
-            return Ok(());
-        }
-        let detail = format!(
-            "This plan would destroy {}, which its lifecycle.prevent_destroy forbids.",
-            change.address
-        );
-        let hint = "Undo the change that causes this, leave the resource out with -exclude, or switch prevent_destroy off.";
-        let error =
-            Diagnostic::error("Instance cannot be destroyed", detail).at(block.span).about(&change.address);
-        Err(self.walk.report.fail(error.hint(hint)))
-    }
-
-    /// Whether an object that would be deleted is forgotten because the state says so.
-    pub fn skips_destroy(&self, address: &AbsResourceInstance, object: &Object) -> bool {
-        if !(object.skips_destroy() && self.policy.honours_skip_destroy) {
-            return false;
-        }
-        if self.policy.protects.covers(address) {
-            let detail = format!(
-                "The state marks {address} with \"skip_destroy\", so its object stays, and is no longer managed."
-            );
-            let hint =
-                "To delete it, put a removed block with destroy = true in the place of its resource block.";
-            self.walk
-                .report
-                .add(Diagnostic::warning("An object is forgotten and not deleted", detail).hint(hint));
-        }
-        true
     }
 }

@@ -1,10 +1,10 @@
 //! What differs between the kinds of plan. Each kind is one value here, and the planner asks only what to do,
 //! never which kind it is making.
 
-use terrane_addr::AbsResourceInstance;
+use terrane_addr::{AbsActionInstance, AbsResourceInstance};
 
 use crate::walk::WalkPolicy;
-use crate::{ImportRequest, Mode, Plan, PlanOptions};
+use crate::{ImportRequest, Mode, Plan, PlanOptions, Selection};
 
 #[derive(Clone, Copy)]
 pub(super) struct Policy<'a> {
@@ -12,11 +12,14 @@ pub(super) struct Policy<'a> {
     pub blocks: Blocks<'a>,
     pub leftovers: Leftovers,
     pub imports: Imports<'a>,
+    pub actions: Actions<'a>,
     pub protects: Protects<'a>,
     pub stores: Stores,
     pub outputs: Outputs,
     /// Whether stored objects are read again.
     pub refreshes: bool,
+    /// Whether that waits until a plan from the stored values shows that the object would change.
+    pub reads_only_changed: bool,
     /// Whether a deposed object can drift. Nobody is shown that, but it makes a saved plan stale.
     pub notes_deposed_drift: bool,
     /// Whether a move counts as drift, since no change would show it.
@@ -24,7 +27,7 @@ pub(super) struct Policy<'a> {
     /// Whether a data source that cannot be read yet loses its stored result. A destroy may need that result to
     /// configure a provider.
     pub drops_unread_data: bool,
-    /// Whether `skip_destroy` turns a delete into a forget.
+    /// Whether `destroy = false` turns a delete into a forget.
     pub honours_skip_destroy: bool,
     /// Whether each instance's configuration is kept.
     pub collects_configurations: bool,
@@ -65,6 +68,19 @@ pub(super) enum Imports<'a> {
     None,
     Blocks,
     Command(&'a ImportRequest),
+}
+
+/// Which actions are planned.
+#[derive(Clone, Copy)]
+pub(super) enum Actions<'a> {
+    None,
+    /// Those that the changes trigger.
+    Triggered,
+    /// One that is asked for.
+    Invoked {
+        action: &'a AbsActionInstance,
+        callers: &'a Selection,
+    },
 }
 
 /// The instances to which `prevent_destroy` and the import guard apply.
@@ -128,10 +144,12 @@ impl<'a> Policy<'a> {
         blocks: Blocks::Plan,
         leftovers: Leftovers::Remove,
         imports: Imports::None,
+        actions: Actions::None,
         protects: Protects::Nothing,
         stores: Stores::All,
         outputs: Outputs::Update,
         refreshes: true,
+        reads_only_changed: false,
         notes_deposed_drift: false,
         notes_moves: false,
         drops_unread_data: false,
@@ -143,6 +161,8 @@ impl<'a> Policy<'a> {
     /// What the user asked for.
     pub fn plan(options: &PlanOptions<'_>) -> Self {
         let shown = Policy {
+            actions: Actions::Triggered,
+            walk: WalkPolicy::PLAN.deferring(options.allows_deferral),
             protects: Protects::All,
             refreshes: !options.skip_refresh,
             drops_unread_data: true,
@@ -150,7 +170,9 @@ impl<'a> Policy<'a> {
             ..Self::INTERNAL
         };
         match options.mode {
-            Mode::Normal => Policy { imports: Imports::Blocks, ..shown },
+            Mode::Normal => {
+                Policy { imports: Imports::Blocks, reads_only_changed: options.minimal_refresh, ..shown }
+            }
             Mode::RefreshOnly => shown.refresh_only(),
             Mode::Destroy => Policy {
                 walk: WalkPolicy::EXPLORE.following_configuration(false),
@@ -165,13 +187,20 @@ impl<'a> Policy<'a> {
     }
 
     fn refresh_only(self) -> Self {
-        let (walk, blocks) = (WalkPolicy::REFRESH, Blocks::Keep);
-        Policy { walk, blocks, leftovers: Leftovers::Keep, notes_moves: true, ..self }
+        let (walk, blocks) = (WalkPolicy::REFRESH.deferring(self.walk.defers), Blocks::Keep);
+        Policy { walk, blocks, leftovers: Leftovers::Keep, actions: Actions::None, notes_moves: true, ..self }
+    }
+
+    /// `-invoke`
+    pub fn invoke(options: &'a PlanOptions<'_>, action: &'a AbsActionInstance) -> Self {
+        let shown = Policy { refreshes: !options.skip_refresh, is_shown: true, ..Self::INTERNAL };
+        Policy { actions: Actions::Invoked { action, callers: &options.selection }, ..shown.refresh_only() }
     }
 
     /// Brings the state up to date, for the `refresh` command and before a destroy. The changes are thrown away.
     pub fn refresh(options: &PlanOptions<'_>) -> Self {
-        Policy { walk: WalkPolicy::REFRESH, refreshes: !options.skip_refresh, ..Self::INTERNAL }
+        let walk = WalkPolicy::REFRESH.deferring(options.allows_deferral);
+        Policy { walk, refreshes: !options.skip_refresh, ..Self::INTERNAL }
     }
 
     /// What the next plan would do, as far as that can be told.
@@ -224,7 +253,9 @@ impl<'a> Policy<'a> {
 
     /// Reads the objects and data sources of a saved plan again.
     pub fn verify(saved: &'a Plan) -> Self {
-        let replay = Policy { blocks: Blocks::Replay(saved), notes_deposed_drift: true, ..Self::INTERNAL };
+        let walk = WalkPolicy::PLAN.deferring(!saved.deferred.is_empty());
+        let replay =
+            Policy { walk, blocks: Blocks::Replay(saved), notes_deposed_drift: true, ..Self::INTERNAL };
         match saved.mode {
             Mode::Normal => replay,
             Mode::RefreshOnly => replay.refresh_only(),

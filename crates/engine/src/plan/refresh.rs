@@ -15,6 +15,9 @@ use crate::{Action, ResourceChange};
 
 impl Planning<'_> {
     pub(super) fn read_early(&self, group: &Group, stored: &StoredObject) -> Reported {
+        if self.policy.reads_only_changed {
+            return Ok(());
+        }
         let resource = group.node.and_then(|node| self.walk.graph.resource(node)).ok_or(Failed)?;
         let connection = self.walk.bound_connection(resource.binding, &Place::root())?;
         // An object that another provider configuration made may be a leftover, which only that one may read.

@@ -150,6 +150,7 @@ impl<'a> Surveyor<'a> {
         let (graph, address) = (&self.setting.graph, &destination.change.address);
         let resource = graph.resource(graph.find_resource(&address.config())?)?;
         ask(&Subject {
+            deferrals: &Default::default(),
             address: address.clone(),
             deposed: None,
             block: Some(resource.block),
@@ -184,7 +185,7 @@ impl<'a> Surveyor<'a> {
     /// The resources that a block depends on, directly or not.
     pub fn dependencies(&self, resource: &ConfigResource) -> terrane_state::Dependencies {
         let graph = &self.setting.graph;
-        graph.find_resource(resource).map(|node| graph.dependencies(node)).unwrap_or_default()
+        graph.find_resource(resource).map(|node| graph.dependencies(node, None).clone()).unwrap_or_default()
     }
 }
 

@@ -22,7 +22,12 @@ pub fn verify(context: &Context<'_>, plan: &Plan, ephemeral: &Inputs) -> Diagnos
     let mut diagnostics = Diagnostics::new();
     // A destroy covers what depends on its targets, so more than the same targets do here.
     let selection = if plan.mode == Mode::Destroy { Selection::All } else { plan.selection.clone() };
-    let options = PlanOptions { inputs: plan.inputs(ephemeral), selection, ..PlanOptions::default() };
+    let options = PlanOptions {
+        inputs: plan.inputs(ephemeral),
+        selection,
+        invoke: plan.invocations.requested.clone(),
+        ..PlanOptions::default()
+    };
     if let Some(mut setting) = Setting::prepare(context, &plan.prior_state, &options.inputs, &mut diagnostics)
     {
         setting.context.functions.plan_timestamp = Some(plan.timestamp);
@@ -37,7 +42,7 @@ pub fn verify(context: &Context<'_>, plan: &Plan, ephemeral: &Inputs) -> Diagnos
             plan.mode != Mode::Destroy
                 || plan.changes.binary_search_by(|it| it.address.cmp(&drift.address)).is_ok()
         };
-        diagnostics.extend(now.drift.iter().filter(is_covered).filter_map(changed_object));
+        diagnostics.extend(now.drift.iter().filter(is_covered).filter_map(|it| changed_object(it, plan)));
         if plan.mode != Mode::Destroy {
             diagnostics.extend(changed_data(&setting.graph, plan, &now.prior_state));
         }
@@ -47,13 +52,20 @@ pub fn verify(context: &Context<'_>, plan: &Plan, ephemeral: &Inputs) -> Diagnos
     diagnostics
 }
 
-fn changed_object(drift: &ResourceChange) -> Option<Diagnostic> {
-    if drift.action == Action::Delete {
-        return Some(stale(format!("{} was deleted after the plan was made.", drift.address)));
-    }
-    let changed = differences(&drift.before, &drift.after);
-    changed.first()?;
-    Some(stale(format!("{} changed after the plan was made:{}", drift.address, listed(&changed))))
+fn changed_object(drift: &ResourceChange, plan: &Plan) -> Option<Diagnostic> {
+    let is_unchanged = plan.change(&drift.address).is_some_and(|it| it.action == Action::NoOp);
+    let may_be_unread = plan.unread.is_some() && is_unchanged;
+    let since = if may_be_unread { "after it was last read" } else { "after the plan was made" };
+    let error = if drift.action == Action::Delete {
+        stale(format!("{} was deleted {since}.", drift.address))
+    } else {
+        let changed = differences(&drift.before, &drift.after);
+        changed.first()?;
+        stale(format!("{} changed {since}:{}", drift.address, listed(&changed)))
+    };
+    Some(error.maybe_hint(
+        may_be_unread.then(|| "Nothing was applied. Plan again, without -minimal-refresh.".to_owned()),
+    ))
 }
 
 fn changed_data(graph: &Graph<'_>, plan: &Plan, now: &State) -> Diagnostics {
@@ -106,6 +118,7 @@ fn used_data<'g>(graph: &'g Graph<'_>, plan: &Plan) -> BTreeMap<NodeId, Vec<&'g 
         NodeKind::Resource(resource) => resource.mode() == ResourceMode::Managed,
         kind => matches!(kind, NodeKind::Expand),
     }));
+    users.extend(plan.invocations.all.iter().filter_map(|it| Some(graph.find_action(&it.address)?.0)));
     let edges = graph.value_flow(&users).into_iter().flat_map(|node| &graph.nodes[node].edges);
     // The data source of a check is read by the apply anyway.
     let is_data = |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && it.block.check.is_none();

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use index_vec::{Idx, IndexVec, index_vec};
 
-use super::StepId;
+use super::{Failed, Reported, StepId, Steps};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dag<I: Idx> {
+pub struct Dag<I: Idx> {
     /// For each step, those that it waits for.
     dependencies: IndexVec<I, Vec<I>>,
 }
@@ -33,8 +33,26 @@ impl<I: Idx> Dag<I> {
         &self.dependencies[step]
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.dependencies.is_empty()
+    }
+
+    /// Does each step once all that it waits for has succeeded, on at most `width` threads. Steps that wait for
+    /// nothing start in the order of their numbers.
+    pub fn run(&self, width: usize, succeeds: impl Fn(I) -> bool + Sync) {
+        struct Each<'f>(&'f (dyn Fn(usize) -> bool + Sync));
+        impl Steps for Each<'_> {
+            fn begin(&self, step: StepId) -> Reported<usize> {
+                if (self.0)(step.index()) { Ok(0) } else { Err(Failed) }
+            }
+        }
+        let convert = |all: &Vec<I>| all.iter().map(|it| StepId::new(it.index())).collect();
+        let steps = Dag { dependencies: self.dependencies.iter().map(convert).collect() };
+        super::run(&steps, width, &Each(&|step| succeeds(I::from_usize(step))));
+    }
+
     /// The same order, to which a walk can add steps of its own.
-    pub fn as_steps(&self) -> Dag<StepId>
+    pub(crate) fn as_steps(&self) -> Dag<StepId>
     where
         I: Into<StepId>,
     {

@@ -3,7 +3,7 @@
 mod dag;
 mod pool;
 
-pub(crate) use dag::Dag;
+pub use dag::Dag;
 pub(crate) use pool::{Failed, Reported, Steps, run};
 
 index_vec::define_index_type! {

@@ -226,7 +226,8 @@ impl Walk<'_> {
     pub(super) fn check_block(&self, node: NodeId, check: &Check) -> Reported {
         let module = self.graph.nodes[node].module;
         self.expect_checks(node, std::iter::empty());
-        each(self.frames_of(node)?, |(position, frame)| {
+        let frames = self.frames_of(node)?.filter(|(_, frame)| self.overridden(&frame.address).is_none());
+        each(frames, |(position, frame)| {
             let object = Checkable::Check { module: frame.address.clone(), name: check.name.clone() };
             let place = Place::new(module, position);
             let judgement = self.at(place, |evaluator| {

@@ -5,8 +5,6 @@
 //! expression that reads it may fail although nothing is wrong with it. Such a failure is *excused*, and its value
 //! is unknown. It is reported after all if something that the run must configure comes to depend on it.
 
-use std::sync::OnceLock;
-
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::ModuleInstance;
@@ -14,14 +12,14 @@ use terrane_diag::Diagnostics;
 use terrane_value::Value;
 
 use super::Walk;
-use crate::graph::{NodeId, Selected};
-use crate::schedule::{Dag, Reported};
+use crate::graph::{Downstream, NodeId, Selected};
+use crate::schedule::Reported;
 
 pub(crate) struct Coverage<'a> {
     pub selected: Selected<'a>,
     gaps: Mutex<FxHashSet<NodeId>>,
+    behind_gaps: Downstream,
     excuses: Mutex<Excuses>,
-    dependents: OnceLock<Dag<NodeId>>,
 }
 
 #[derive(Default)]
@@ -33,7 +31,12 @@ struct Excuses {
 
 impl<'a> Coverage<'a> {
     pub fn new(selected: Selected<'a>) -> Self {
-        Coverage { selected, gaps: Mutex::default(), excuses: Mutex::default(), dependents: OnceLock::new() }
+        Coverage {
+            selected,
+            gaps: Mutex::default(),
+            excuses: Mutex::default(),
+            behind_gaps: Downstream::default(),
+        }
     }
 }
 
@@ -44,8 +47,8 @@ impl Walk<'_> {
 
     /// Notes that a resource has an instance, declared or stored, that the run does not bring in line.
     pub fn note_gap(&self, node: NodeId) {
-        if self.is_partial() {
-            self.coverage.gaps.lock().insert(node);
+        if self.is_partial() && self.coverage.gaps.lock().insert(node) {
+            self.coverage.behind_gaps.add(self.graph, node);
         }
     }
 
@@ -55,11 +58,7 @@ impl Walk<'_> {
     }
 
     pub fn reads_gap(&self, node: NodeId) -> bool {
-        if !self.is_partial() {
-            return false;
-        }
-        let gaps = self.coverage.gaps.lock();
-        !gaps.is_empty() && self.graph.resource_ancestors(node).iter().any(|it| gaps.contains(it))
+        self.is_partial() && self.coverage.behind_gaps.has(node)
     }
 
     pub fn excuse(&self, node: NodeId, module: &ModuleInstance, errors: Diagnostics) {
@@ -67,7 +66,7 @@ impl Walk<'_> {
         if self.coverage.selected.leaves_out_module(module) {
             return;
         }
-        let dependents = self.coverage.dependents.get_or_init(|| self.graph.dag.reversed());
+        let dependents = self.graph.dependents();
         let mut excuses = self.coverage.excuses.lock();
         if excuses.causes.contains_key(&node) {
             return;

@@ -123,9 +123,9 @@ impl Expansion {
     pub fn unknown_error(&self, evaluator: &Evaluator<'_>, expr: &Expr) -> Diagnostic {
         let detail =
             "depends on values that are known only after the apply, so the instances cannot be told.";
-        let hint = "Build the count or the keys from values that are known now. Or first apply what they \
-                    depend on, with -target or -exclude.";
-        invalid(evaluator, expr, self.shape, detail).hint(hint)
+        let hint = "Use -allow-deferral, to apply in rounds. Or build the count or the keys from values that are \
+                    known now, or first apply what they depend on, with -target or -exclude.";
+        invalid(evaluator, expr, self.shape, detail).of_kind(terrane_diag::Kind::UnknownUntilApply).hint(hint)
     }
 
     pub fn position(&self, key: &InstanceKey) -> Option<usize> {

@@ -1,11 +1,15 @@
 //! What every pass over the graph shares: the values found so far, and the nodes that are treated alike
 //! whether the pass validates, plans or applies. Resources differ, and are left to each pass.
 
+mod actions;
 mod checks;
 mod coverage;
+mod deferral;
+mod departed;
 mod ephemeral;
 mod expansion;
 mod instances;
+mod lists;
 mod modules;
 mod named_values;
 mod policy;
@@ -14,6 +18,7 @@ mod report;
 mod scope;
 mod subject;
 mod transcript;
+mod unknowns;
 
 use std::sync::OnceLock;
 
@@ -23,8 +28,10 @@ use terrane_lang::{Budget, FunctionContext};
 use terrane_value::Value;
 
 pub(crate) use checks::{CheckLog, Rule};
+pub(crate) use deferral::Deferrals;
 pub(crate) use expansion::{Expansion, Repeat, Shape};
 pub(crate) use instances::Instances;
+pub(crate) use lists::unknown_in_query;
 pub(crate) use modules::{FIRST_FRAME, FrameId, Frames};
 pub(crate) use named_values::unset_variable;
 pub(crate) use policy::WalkPolicy;
@@ -39,7 +46,7 @@ use policy::{Conditions, UnknownKeys};
 
 use crate::files::FileLog;
 use crate::graph::{Graph, NodeId, NodeKind, Selected};
-use crate::schedule::{self, Dag, Reported, StepId, Steps};
+use crate::schedule::{self, Dag, Failed, Reported, StepId, Steps};
 use crate::{Context, Inputs, Selection};
 
 pub(crate) struct Walk<'a> {
@@ -49,6 +56,7 @@ pub(crate) struct Walk<'a> {
     pub report: Report,
     pub checks: CheckLog,
     pub coverage: Coverage<'a>,
+    pub deferrals: Deferrals,
     pub functions: FunctionContext,
     pub files: FileLog,
     pub budget: Budget,
@@ -64,6 +72,8 @@ enum Cell {
     Values(IndexVec<FrameId, Value>),
     Instances(IndexVec<FrameId, Instances>),
     Connections(Vec<Connection>),
+    /// Of an action.
+    Expansions(IndexVec<FrameId, Expansion>),
 }
 
 impl<'a> Walk<'a> {
@@ -81,6 +91,7 @@ impl<'a> Walk<'a> {
             report: Report::default(),
             checks: CheckLog::default(),
             coverage: Coverage::new(Selected::new(graph, &Selection::All)),
+            deferrals: Deferrals::for_nodes(if policy.defers { graph.nodes.len() } else { 0 }),
             functions: FunctionContext { pure_only: !policy.is_applying, ..context.functions.clone() },
             files: FileLog::default(),
             budget: Budget::default(),
@@ -105,6 +116,8 @@ impl<'a> Walk<'a> {
             NodeKind::Output(output) => self.transcribed(node, self.output(node, output, None)?),
             NodeKind::Provider(provider) => Cell::Connections(self.connect(node, provider)?),
             NodeKind::Check(check) => return self.check_block(node, check),
+            NodeKind::Action(action) => Cell::Expansions(self.expand_action(node, action)?),
+            NodeKind::Trigger(_) | NodeKind::List(_) => return Ok(()),
             NodeKind::Close | NodeKind::Resource(_) | NodeKind::Adoption(..) => return Ok(()),
         };
         self.fill(node, cell);
@@ -157,10 +170,38 @@ impl<'a> Walk<'a> {
         self.run(&self.graph.dag.as_steps(), &EachNode { graph: self.graph, visit });
     }
 
+    /// Does `count` pieces of work side by side, after the walk.
+    pub fn run_parts(&self, count: usize, work: impl Fn(usize) -> Reported + Sync) {
+        if count > 0 {
+            // The steps that have the numbers of nodes count as quick.
+            let mut dag = Dag::with_steps(self.graph.nodes.len());
+            let step = dag.add_step();
+            self.run(&dag, &Parts { step, count, work });
+        }
+    }
+
     /// Closes what is still open, and gives all that was reported.
     pub fn finish(&self) -> Diagnostics {
         self.close_ephemerals();
-        self.report.take()
+        let mut diagnostics = self.report.take();
+        self.name_unknown_sources(&mut diagnostics);
+        diagnostics
+    }
+}
+
+struct Parts<F> {
+    step: StepId,
+    count: usize,
+    work: F,
+}
+
+impl<F: Fn(usize) -> Reported + Sync> Steps for Parts<F> {
+    fn begin(&self, step: StepId) -> Reported<usize> {
+        Ok(if step == self.step { self.count } else { 0 })
+    }
+
+    fn part(&self, _: StepId, part: usize) -> Reported {
+        (self.work)(part)
     }
 }
 
@@ -181,13 +222,32 @@ struct Supervised<'w, 'a> {
     steps: &'w dyn Steps,
 }
 
+impl Supervised<'_, '_> {
+    /// The read of another root's outputs takes no turn, since it may wait for that root, which needs them.
+    fn in_turn<R>(&self, step: StepId, work: impl FnOnce() -> Reported<R>) -> Reported<R> {
+        let graph = self.walk.graph;
+        let reads_state =
+            || graph.node_at(step).and_then(|node| graph.resource(node)).is_some_and(|it| it.reads_state());
+        match self.walk.context.neighbours.filter(|_| !reads_state()) {
+            Some(neighbours) => {
+                neighbours.turns().take(|| if self.is_stopped() { Err(Failed) } else { work() })
+            }
+            None => work(),
+        }
+    }
+}
+
 impl Steps for Supervised<'_, '_> {
     fn begin(&self, step: StepId) -> Reported<usize> {
-        self.steps.begin(step)
+        if self.is_quick(step) {
+            self.steps.begin(step)
+        } else {
+            self.in_turn(step, || self.steps.begin(step))
+        }
     }
 
     fn part(&self, step: StepId, part: usize) -> Reported {
-        self.steps.part(step, part)
+        self.in_turn(step, || self.steps.part(step, part))
     }
 
     fn is_quick(&self, step: StepId) -> bool {

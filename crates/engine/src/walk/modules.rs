@@ -8,6 +8,7 @@ use terrane_config::Repetition;
 use terrane_value::{Type, Value};
 
 use super::{Cell, Expansion, Place, Repeat, Shape, UnknownKeys, Walk, each};
+use crate::DeferralReason;
 use crate::graph::{ModuleId, NodeId, ROOT};
 use crate::schedule::{Failed, Reported};
 
@@ -72,9 +73,12 @@ impl Walk<'_> {
         repetition: &Repetition,
         taken: usize,
     ) -> Reported<Expansion> {
-        let Some(expr) = repetition.expr() else { return Ok(Expansion::single()) };
         let shape = Shape::of(repetition);
         let module = &self.frames(place.module)?.all[place.frame].address;
+        if self.overridden(module).is_some() {
+            return Ok(Expansion::of_keys(shape, Vec::new()));
+        }
+        let Some(expr) = repetition.expr() else { return Ok(Expansion::single()) };
         self.at(place, |evaluator| {
             let (errors, is_unknown) = match Expansion::evaluate(evaluator, repetition, taken) {
                 found if self.policy.is_generic => {
@@ -89,6 +93,14 @@ impl Walk<'_> {
             };
             let is_left_out = self.is_left_out(node, module);
             let can_do_without = is_left_out || !self.policy.follows_configuration;
+            if is_unknown && !can_do_without && self.policy.defers {
+                self.defer_for(
+                    node,
+                    DeferralReason::InstanceCountUnknown,
+                    self.unknown_sources(node, Some(expr.span)),
+                );
+                return Ok(Expansion::unknown(shape));
+            }
             if !(can_do_without && (is_unknown || self.reads_gap(node))) {
                 return self.report.ok(Err(errors));
             }
@@ -148,6 +160,14 @@ impl Walk<'_> {
         Ok(Some((module, frame)))
     }
 
+    /// The instances of the calling module in which a call's own instances cannot be told.
+    pub fn unknown_calls(&self, module: ModuleId) -> Vec<&ModuleInstance> {
+        let caller = self.graph.modules[module].caller.and_then(|(parent, _)| self.frames(parent).ok());
+        let calls = self.frames(module).into_iter().flat_map(|frames| &frames.calls);
+        let pairs = calls.zip(caller.into_iter().flat_map(|frames| &frames.all));
+        pairs.filter(|(call, _)| !call.expansion.is_known).map(|(_, frame)| &frame.address).collect()
+    }
+
     /// Whether the instances of every block that was reached could be told.
     pub fn is_fully_expanded(&self) -> bool {
         self.cells.iter().all(|cell| match cell.get() {
@@ -183,9 +203,9 @@ impl Walk<'_> {
 
     fn build_call_value(&self, module: ModuleId, call: &Call) -> Value {
         let outputs = &self.graph.modules[module].outputs;
-        let named = outputs.iter().filter_map(|&node| Some((node, self.graph.output(node)?.name.clone())));
+        let named = outputs.iter().filter_map(|&node| Some((node, self.graph.output(node)?)));
         if self.policy.is_generic {
-            let instance = Type::object(named.map(|(_, name)| (name, Type::Dynamic)));
+            let instance = Type::object(named.map(|(_, it)| (it.name.clone(), it.constraint.value_type())));
             return Value::unknown(match call.expansion.shape {
                 Shape::Single | Shape::Enabled => instance,
                 Shape::Count => Type::list(instance),
@@ -195,7 +215,7 @@ impl Walk<'_> {
         call.expansion.aggregate(|position| {
             let value =
                 |node| self.value(node, call.first_frame + position).cloned().unwrap_or_else(Value::dynamic);
-            Some(Value::object(named.clone().map(|(node, name)| (name, value(node)))))
+            Some(Value::object(named.clone().map(|(node, it)| (it.name.clone(), value(node)))))
         })
     }
 }

@@ -3,12 +3,12 @@
 use terrane_addr::Checkable;
 use terrane_config::{Local, Output, Variable};
 use terrane_diag::{Diagnostic, Span};
-use terrane_lang::Memo;
-use terrane_value::{Marks, Value};
+use terrane_lang::{Memo, conversion_failure, has_assumptions, is_pure};
+use terrane_value::{Marks, Type, Value};
 
 use super::checks::unjudged;
 use super::{FrameId, Place, Rule, Walk, each};
-use crate::graph::{NodeId, ROOT};
+use crate::graph::{Cause, Edge, NodeId, NodeKind, ROOT};
 use crate::schedule::Reported;
 
 impl Walk<'_> {
@@ -81,10 +81,36 @@ impl Walk<'_> {
     pub(super) fn local(&self, node: NodeId, local: &Local) -> Reported<Vec<Value>> {
         let module = self.graph.nodes[node].module;
         each(self.frames_of(node)?, |(position, frame)| {
+            if self.overridden(&frame.address).is_some() {
+                return Ok(Value::dynamic());
+            }
+            if let Some(constant) = local.constant.get() {
+                return Ok(constant.clone());
+            }
             let value =
                 self.at(Place::new(module, position).read_for(node), |evaluator| evaluator.eval(&local.expr));
-            self.unless_excused(node, &frame.address, value)
+            match value {
+                // No later walk is charged for what is kept, so not much may be.
+                Ok(value) if self.is_constant(node, position, local) && !self.budget.is_much_used() => {
+                    Ok(local.constant.get_or_init(|| value).clone())
+                }
+                value => self.unless_excused(node, &frame.address, value),
+            }
         })
+    }
+
+    /// Whether a local has just been computed from literals and constant locals alone.
+    fn is_constant(&self, node: NodeId, frame: FrameId, local: &Local) -> bool {
+        let is_settled = |edge: &Edge| match self.graph.nodes[edge.to].kind {
+            NodeKind::Local(read) => {
+                let values = read.constant.get().zip(self.value(edge.to, frame));
+                values.is_some_and(|(constant, seen)| constant.is_identical(seen))
+            }
+            _ => edge.cause == Cause::Structure,
+        };
+        self.graph.nodes[node].edges.iter().all(is_settled)
+            && local.expr.free_traversals().iter().all(|reference| &*reference.root == "local")
+            && is_pure(&local.expr)
     }
 
     pub(super) fn output(
@@ -100,6 +126,9 @@ impl Walk<'_> {
         self.expect_checks(node, frames.clone().map(|(_, frame)| checkable(&frame.address)));
         each(frames, |(position, frame)| {
             let value = self.at(Place::new(module, position).read_for(node), |evaluator| {
+                if let Some(given) = self.overridden(&frame.address) {
+                    return Ok(given.get(&output.name).cloned().unwrap_or(Value::null(Type::Dynamic)));
+                }
                 if !output.preconditions.is_empty() {
                     let conditions = &output.preconditions;
                     let Some(judgement) =
@@ -109,7 +138,14 @@ impl Walk<'_> {
                     };
                     self.record_check(node, checkable(&frame.address), judgement)?;
                 }
-                let value = settled.map_or_else(|| evaluator.eval(&output.expr), |value| Ok(value.clone()));
+                let value = match settled {
+                    None => evaluator.eval(&output.expr).and_then(|value| Ok(typed(output, value)?)),
+                    // The plan knew the value only on the author's word, which is checked now.
+                    Some(value) if has_assumptions(&output.expr) => {
+                        evaluator.eval(&output.expr).map(|_| value.clone())
+                    }
+                    Some(value) => Ok(value.clone()),
+                };
                 self.unless_excused(node, &frame.address, value)
             })?;
             if module == ROOT {
@@ -154,6 +190,15 @@ fn final_value(variable: &Variable, given: Option<(Value, Span)>) -> Result<Valu
         Some((value, span)) => variable.settle(Some(&value), span)?,
     };
     Ok(value.with_marks(variable.marks()))
+}
+
+fn typed(output: &Output, value: Value) -> Result<Value, Diagnostic> {
+    output.constraint.convert(&value).map_err(|error| {
+        let shown = value.with_marks(marks_if(output.sensitive, output.ephemeral));
+        let reason = conversion_failure(&error, &shown, &output.constraint.ty);
+        let detail = format!("The value of output {:?} does not fit its type: {reason}.", output.name);
+        Diagnostic::error("Invalid output value", detail).at(output.expr.span)
+    })
 }
 
 /// The value that an output hands on, if it may.

@@ -12,6 +12,8 @@ pub(crate) struct WalkPolicy {
     pub follows_configuration: bool,
     /// Whether the files that functions read are noted, for the apply to find them unchanged.
     pub notes_files: bool,
+    /// Whether what is needed and cannot be told waits for a later round, in place of failing.
+    pub defers: bool,
     pub unknown_keys: UnknownKeys,
     pub conditions: Conditions,
 }
@@ -41,10 +43,12 @@ impl WalkPolicy {
         is_applying: false,
         follows_configuration: true,
         notes_files: true,
+        defers: false,
         unknown_keys: UnknownKeys::Refused,
         conditions: Conditions::Enforced,
     };
     pub const VALIDATE: WalkPolicy = WalkPolicy { is_generic: true, notes_files: false, ..Self::PLAN };
+    pub const QUERY: WalkPolicy = WalkPolicy { notes_files: false, ..Self::PLAN };
     pub const APPLY: WalkPolicy = WalkPolicy { is_applying: true, notes_files: false, ..Self::PLAN };
     pub const REFRESH: WalkPolicy =
         WalkPolicy { follows_configuration: false, conditions: Conditions::Warned, ..Self::PLAN };
@@ -55,6 +59,10 @@ impl WalkPolicy {
         conditions: Conditions::Skipped,
         ..Self::PLAN
     };
+
+    pub fn deferring(self, defers: bool) -> Self {
+        WalkPolicy { defers, ..self }
+    }
 
     pub fn following_configuration(self, follows_configuration: bool) -> Self {
         WalkPolicy { follows_configuration, ..self }

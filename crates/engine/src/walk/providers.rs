@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_addr::{AbsResourceInstance, InstanceKey, ProviderInstance};
+use terrane_addr::{InstanceKey, ProviderInstance};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_lang::functions::CallError;
 use terrane_lang::{ProviderCall, ProviderFunction, ProviderParam};
@@ -14,6 +14,7 @@ use terrane_value::{Type, Value};
 
 use super::subject::place_answer;
 use super::{Cell, FIRST_FRAME, Place, Repeat, Walk, each};
+use crate::DeferralReason;
 use crate::graph::{Binding, ModuleId, NodeId, ProviderKey, ProviderNode};
 use crate::schedule::{Failed, Reported};
 
@@ -67,14 +68,41 @@ impl Walk<'_> {
         if (self.policy.is_generic && is_unwritten) || self.frames(module)?.all.is_empty() {
             return Ok(Vec::new());
         }
+        let place = |repeat| Place::new(module, FIRST_FRAME).repeating(repeat);
+        if self.policy.defers
+            && self.defers_provider(node, provider, instances.iter().map(|it| place(it.1.clone())))
+        {
+            return Ok(Vec::new());
+        }
         each(instances, |(key, repeat)| {
-            self.connect_instance(
-                node,
-                provider,
-                provider.address.instance(key),
-                Place::new(module, FIRST_FRAME).repeating(repeat),
-            )
+            self.connect_instance(node, provider, provider.address.instance(key), place(repeat))
         })
+    }
+
+    /// A provider takes an unknown setting for an absent one, and would go to its default service. It waits only for
+    /// what an apply can settle: `timestamp()` is as unknown in the next round.
+    fn defers_provider(
+        &self,
+        node: NodeId,
+        provider: &ProviderNode<'_>,
+        mut places: impl Iterator<Item = Place>,
+    ) -> bool {
+        let schema = self.context.providers.schema(&provider.address.provider);
+        let (Some(block), Ok(schema)) = (provider.block, schema) else { return false };
+        let is_unknown = |place| {
+            self.at(place, |it| it.decode(&block.body, &schema.provider.block))
+                .is_ok_and(|it| !it.is_wholly_known())
+        };
+        let awaited = match self.deferrals.behind(node) {
+            Some(cause) => vec![cause],
+            None if places.any(is_unknown) => self.unknown_sources(node, None),
+            None => Vec::new(),
+        };
+        let waits = !awaited.is_empty();
+        if waits {
+            self.defer_for(node, DeferralReason::ProviderConfigUnknown, awaited);
+        }
+        waits
     }
 
     fn connect_instance(
@@ -113,11 +141,23 @@ impl Walk<'_> {
             if !self.policy.is_applying {
                 self.context.interrupt.may_stop(&provider);
             }
+            if self.policy.defers {
+                provider.allow_deferral();
+            }
             accept(provider.configure(&config))?;
             let configured = Configured { settings: config, secrets, provider: provider.clone() };
             self.pool.0.lock().insert(address.clone(), configured);
         }
         Ok(Connection { address, provider })
+    }
+
+    /// Those that were configured with unknown values, in order.
+    pub fn unsettled_providers(&self) -> Vec<ProviderInstance> {
+        let pool = self.pool.0.lock();
+        let mut all: Vec<_> =
+            pool.iter().filter(|(_, it)| !it.settings.is_wholly_known()).map(|it| it.0.clone()).collect();
+        all.sort();
+        all
     }
 
     fn connections(&self, node: NodeId) -> &[Connection] {
@@ -170,7 +210,7 @@ impl Walk<'_> {
     pub fn stored_connection(
         &self,
         provider: &ProviderInstance,
-        object: &AbsResourceInstance,
+        object: &dyn std::fmt::Display,
     ) -> Reported<&Connection> {
         let node = self.graph.find_provider(&provider.config);
         node.and_then(|node| self.connection(node, &provider.key)).ok_or_else(|| {

@@ -1,6 +1,6 @@
 //! What names mean during a walk.
 
-use terrane_addr::{InstanceKey, Reference, Referenceable, ResourceMode};
+use terrane_addr::{InstanceKey, ModuleInstance, Reference, Referenceable, ResourceMode};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_lang::functions::FileQuery;
 use terrane_lang::{Budget, Evaluator, Memo, ProviderCall, ProviderFunction, Scope};
@@ -20,11 +20,27 @@ pub(crate) struct Place {
     own: Option<(NodeId, Value)>,
     /// The node whose value this gives, if the files that it reads matter to a plan.
     reader: Option<NodeId>,
+    /// The instance that triggers the action whose arguments are evaluated.
+    caller: Option<Value>,
+    /// A module instance that is no longer declared. `frame` then means nothing.
+    departed: Option<ModuleInstance>,
 }
 
 impl Place {
     pub fn new(module: ModuleId, frame: FrameId) -> Self {
-        Place { module, frame, repeat: Repeat::None, own: None, reader: None }
+        Place { module, frame, repeat: Repeat::None, own: None, reader: None, caller: None, departed: None }
+    }
+
+    pub fn departed(module: ModuleId, address: &ModuleInstance) -> Self {
+        Place { departed: Some(address.clone()), ..Place::new(module, FIRST_FRAME) }
+    }
+
+    pub fn is_departed(&self) -> bool {
+        self.departed.is_some()
+    }
+
+    pub fn called_by(self, caller: Option<Value>) -> Self {
+        Place { caller, ..self }
     }
 
     pub fn root() -> Self {
@@ -67,6 +83,9 @@ impl Scope for PlacedScope<'_, '_> {
             let value = self.symbol(&reference.subject).map_err(|error| error.at(reference.span))?;
             return Ok((value, reference.consumed));
         };
+        if let Some(address) = &self.place.departed {
+            return Ok((self.walk.departed_value(node, address), reference.consumed));
+        }
         Ok(match &reference.subject {
             Referenceable::Resource { key, .. } => self.resource(node, key, reference.consumed),
             Referenceable::ModuleCall { key, .. } => self.module_call(node, key, reference.consumed),
@@ -102,7 +121,11 @@ impl Scope for PlacedScope<'_, '_> {
     }
 
     fn note_deprecated(&self, expr: &Expr) {
-        let children = &self.walk.graph.modules[self.place.module].config.children;
+        let terrane_config::Config { children, ignores_deprecations: false, .. } =
+            self.walk.graph.modules[self.place.module].config
+        else {
+            return;
+        };
         for reference in expr.free_traversals().into_iter().flat_map(Reference::from_traversal) {
             let Referenceable::ModuleCall { name, output: named, .. } = reference.subject else { continue };
             let outputs = children.get(&name).into_iter().flat_map(|child| child.module.outputs.values());
@@ -178,6 +201,11 @@ impl PlacedScope<'_, '_> {
                 "applying" => Ok(Value::bool(self.walk.policy.is_applying).with_marks(Marks::EPHEMERAL)),
                 _ => Err(no_attribute("terraform", name, &["workspace", "applying"])),
             },
+            (Referenceable::Caller, _) => self.place.caller.clone().ok_or_else(|| {
+                let detail =
+                    "\"caller\" has a value only in an action's config block and in a trigger's condition.";
+                Diagnostic::error("Invalid \"caller\" reference", detail)
+            }),
             _ => match &self.place.own {
                 Some((node, value)) if !matches!(graph.nodes[*node].kind, NodeKind::Variable(_)) => {
                     Ok(value.clone())

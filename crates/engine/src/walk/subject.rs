@@ -13,7 +13,7 @@ use terrane_syntax::Body;
 use terrane_value::schema::{Block, Schema};
 use terrane_value::{Marks, PathError, Value, conformance_errors};
 
-use super::{Connection, Instances, Report, Walk};
+use super::{Connection, Deferrals, Instances, Report, Walk};
 use crate::graph::{ResourceNode, resource_schema};
 use crate::schedule::{Failed, Reported};
 use crate::{Event, Observer, Operation};
@@ -30,6 +30,7 @@ pub(crate) struct Subject<'a> {
     pub substitute: Option<Arc<dyn Provider>>,
     pub meta: Option<&'a Value>,
     pub report: &'a Report,
+    pub deferrals: &'a Deferrals,
     pub observer: &'a dyn Observer,
 }
 
@@ -60,8 +61,7 @@ impl Walk<'_> {
                 self.report.ok(found.map_err(|error| error.about(&address)))?
             }
         };
-        let substitute =
-            self.context.substitutes.and_then(|it| it.resource(&address.config(), &connection.address));
+        let substitute = self.context.substitutes.and_then(|it| it.resource(&address, &connection.address));
         Ok(Subject {
             substitute,
             address,
@@ -71,6 +71,7 @@ impl Walk<'_> {
             connection,
             meta: resource.and_then(|resource| resource.provider_meta.as_ref()),
             report: &self.report,
+            deferrals: &self.deferrals,
             observer: self.context.observer,
         })
     }
@@ -102,6 +103,10 @@ impl Subject<'_> {
     pub fn hear<T>(&self, response: Response<T>, secrets: &Value) -> (Option<T>, Reported) {
         if response.diagnostics.is_empty() {
             return (response.value, Ok(()));
+        }
+        if let Some(reason) = response.deferral().filter(|_| self.deferrals.are_allowed()) {
+            self.deferrals.note_request(&self.address, reason);
+            return (None, Err(Failed));
         }
         let block = self.block.map(|block| (&block.body, block.span));
         let secrets = self.schema.block.mark_sensitive(secrets);
@@ -141,16 +146,25 @@ impl Subject<'_> {
 
     /// Evaluates the block's body, and has the provider validate it.
     pub fn configuration(&self, evaluator: &Evaluator<'_>) -> Reported<Value> {
+        let config = self.arguments(evaluator)?;
+        self.validate(&config).map(|()| config)
+    }
+
+    /// Only evaluates it.
+    pub fn arguments(&self, evaluator: &Evaluator<'_>) -> Reported<Value> {
         let body = &self.block.ok_or(Failed)?.body;
         let config = self.report.ok(evaluator.decode(body, &self.schema.block))?;
-        self.refuse_stored_ephemerals(body, &config)?;
+        self.refuse_stored_ephemerals(body, &config).map(|()| config)
+    }
+
+    pub fn validate(&self, config: &Value) -> Reported {
         let (plain, name) = (config.unmark_deep().0, self.type_name());
         let response = match self.address.resource.mode {
             ResourceMode::Managed => self.provider().validate_resource_config(name, &plain),
             ResourceMode::Data => self.provider().validate_data_config(name, &plain),
             ResourceMode::Ephemeral => self.provider().validate_ephemeral_config(name, &plain),
         };
-        self.answer(response, &config).map(|()| config)
+        self.answer(response, config)
     }
 
     fn refuse_stored_ephemerals(&self, body: &Body, config: &Value) -> Reported {
@@ -203,7 +217,8 @@ impl Subject<'_> {
     ) -> Reported<T> {
         let started = self.start(operation, before);
         let outcome = work();
-        self.end(operation, started, &outcome.as_ref().map_or_else(|_| self.null(), after), outcome.is_err());
+        let failed = outcome.is_err() && self.deferrals.request(&self.address).is_none();
+        self.end(operation, started, &outcome.as_ref().map_or_else(|_| self.null(), after), failed);
         outcome
     }
 

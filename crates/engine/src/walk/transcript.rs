@@ -1,5 +1,6 @@
-//! Keeping the values of locals and outputs for the assertions of a test.
+//! What only tests need: overridden modules, and the values of locals and outputs for assertions.
 
+use terrane_addr::ModuleInstance;
 use terrane_value::Value;
 
 use super::{Cell, FrameId, Walk};
@@ -7,6 +8,11 @@ use crate::Transcript;
 use crate::graph::NodeId;
 
 impl Walk<'_> {
+    /// The outputs of a module instance that a test overrides.
+    pub(super) fn overridden(&self, module: &ModuleInstance) -> Option<Value> {
+        self.context.substitutes.filter(|_| !self.policy.is_generic)?.module(module)
+    }
+
     fn transcript(&self) -> Option<&Transcript> {
         self.context.substitutes?.transcript()
     }

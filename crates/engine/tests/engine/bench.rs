@@ -71,6 +71,7 @@ impl Bench {
             providers: &self.providers,
             provisioners,
             substitutes: None,
+            neighbours: None,
             workspace: "default",
             original_dir: ".".into(),
             functions: FunctionContext::default(),
@@ -108,6 +109,15 @@ impl Bench {
         }
         self.state = state;
         errors(&diagnostics)
+    }
+
+    /// Before the plan is applied.
+    pub fn save(&self, plan: &Plan) -> Vec<u8> {
+        plan.encode(&self.state, &self.providers).expect("a plan can be saved")
+    }
+
+    pub fn open(&self, saved: &[u8]) -> Result<Plan, Diagnostic> {
+        Plan::decode(saved, &self.state)
     }
 
     pub fn run(&mut self) -> Vec<String> {

@@ -67,6 +67,7 @@ pub struct Script {
     pub apply: Hook<Applied>,
     pub open: Hook<Ephemeral>,
     pub renew: Hook<Lease>,
+    pub invoke: Hook<()>,
     made: AtomicUsize,
 }
 
@@ -104,11 +105,14 @@ pub fn schema() -> ProviderSchema {
     let identity =
         IdentitySchema { version: 0, block: Block::new([("id", Attribute::required(Type::String))]) };
     let thing = Schema { version: 1, block, identity: Some(identity) };
+    let ping = Block::new([("name", text()), ("input", text())])
+        .with_attribute("password", Attribute { write_only: true, ..text() });
     ProviderSchema {
         provider: Schema::new(0, Block::new([("region", text())])),
         resources: [("fake_thing", thing.clone()), ("terraform_data", thing)].into_iter().collect(),
         data_sources: [("fake_lookup", Schema::new(0, named.clone()))].into_iter().collect(),
         ephemeral_resources: [("fake_lease", Schema::new(0, named))].into_iter().collect(),
+        actions: [("fake_ping", Schema::new(0, ping))].into_iter().collect(),
         ..ProviderSchema::default()
     }
 }
@@ -268,6 +272,19 @@ impl Provider for Fake {
     fn close_ephemeral(&self, _: &str, private: &[u8]) -> Response<()> {
         self.script.note(format!("close {}", String::from_utf8_lossy(private)));
         Response::ok(())
+    }
+
+    fn validate_action_config(&self, _: &str, _: &Value) -> Response<()> {
+        Response::ok(())
+    }
+
+    fn plan_action(&self, _: &str, _: &Value) -> Response<()> {
+        Response::ok(())
+    }
+
+    fn invoke_action(&self, _: &str, config: &Value, _: &dyn Fn(&str)) -> Response<()> {
+        let call = self.script.hear(format!("invoke {}", text(config, "name")), &[], None, &[config]);
+        self.script.invoke.answer(&call, ())
     }
 
     fn call_function(&self, _: &str, _: &[Value]) -> Result<Value, FunctionError> {

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use terrane_engine::Plan;
+use terrane_engine::Selection;
 
 use crate::bench::Bench;
 
@@ -52,8 +52,8 @@ fn costs(versions: &[String], kind: &str, size: usize) -> Vec<(String, [usize; 4
     for (number, text) in versions.iter().enumerate() {
         bench.edit(&text.replace("THING", kind).replace("SIZE", &size.to_string()));
         let mut saved = Vec::new();
-        let planning = cost(&mut bench, |bench| saved = bench.plan().encode().unwrap());
-        let applying = cost(&mut bench, |it| assert_eq!(it.apply(&Plan::decode(&saved).unwrap()), [""; 0]));
+        let planning = cost(&mut bench, |bench| saved = bench.save(&bench.plan()));
+        let applying = cost(&mut bench, |it| assert_eq!(it.apply(&it.open(&saved).unwrap()), [""; 0]));
         costs.extend([(format!("plan {number}"), planning), (format!("apply {number}"), applying)]);
         assert!(bench.state.instances().count() >= size);
     }
@@ -86,6 +86,18 @@ fn a_wide_for_each() {
         resource THING a {;for_each = local.all;input = local.all[each.key];ZONE;}
         resource THING b {;for_each = THING.a;input = THING.a[each.key].id;name = each.value.id;}
         output ids { value = { for key, it in THING.b : key => it.id } }"#,
+    );
+}
+
+#[test]
+fn actions_between_large_resources() {
+    assert_linear_replacing(
+        "resource THING a {;count = SIZE;ZONE;lifecycle {;action_trigger {
+          events = [after_create, before_destroy];actions = [action.fake_ping.own[count.index]];}
+          action_trigger {;events = [after_create];actions = [action.fake_ping.last];};};}
+        resource THING b {;count = SIZE;input = THING.a[count.index].id;}
+        action fake_ping own {;count = SIZE;config { input = caller.id };}
+        action fake_ping last {;config { input = THING.b[0].id };}",
     );
 }
 
@@ -198,4 +210,97 @@ fn many_imports() {
             import {;for_each = range(SIZE);to = THING.a[each.key];id = "n${each.key}";}"#;
         vec![text.into()]
     });
+}
+
+/// A state holds the transitive dependencies of each object, so for these shapes only a first plan can be linear.
+/// `stored` is applied before it.
+fn assert_plan_is_linear(stored: &str, prepare: impl Fn(&mut Bench, usize)) {
+    let [small, large] = [SMALL, 10 * SMALL].map(|size| {
+        let mut bench = Bench::after(stored, "");
+        prepare(&mut bench, size);
+        cost(&mut bench, |bench| assert!(bench.plan().summary().add >= size))
+    });
+    for ((measure, small), large) in MEASURES.into_iter().zip(small).zip(large) {
+        assert!(large <= 12 * small, "{measure} grew from {small} to {large}");
+    }
+}
+
+fn each(size: usize, text: impl Fn(usize) -> String) -> String {
+    (1..=size).map(|n| text(n) + ";").collect()
+}
+
+#[test]
+fn a_chain_behind_a_replacement() {
+    assert_plan_is_linear("resource fake_thing r0 {}", |bench, size| {
+        let link = |n| format!("resource fake_thing r{n} {{ input = fake_thing.r{}.id }}", n - 1);
+        bench.edit(&("resource fake_thing r0 { zone = 2 };".to_owned() + &each(size, link)));
+    });
+}
+
+#[test]
+fn many_blocks_joined_through_one_value() {
+    assert_plan_is_linear("", |bench, size| {
+        let ids = each(size, |n| format!("fake_thing.a{n}.id,"));
+        let pair =
+            |n| format!("resource fake_thing a{n} {{}};resource fake_thing b{n} {{ input = local.hub }}");
+        bench.edit(&format!("locals {{ hub = join(\"\", [{ids}]) }};{}", each(size, pair)));
+    });
+}
+
+#[test]
+fn depends_on_between_modules_of_many_blocks() {
+    assert_plan_is_linear("", |bench, size| {
+        let calls = r#"module a { source = "./m" };module b {;source = "./m";depends_on = [module.a];};---"#;
+        let pair = |n| format!("resource fake_thing r{n} {{}};data fake_lookup d{n} {{}}");
+        bench.edit(&(calls.to_owned() + &each(size, pair)));
+    });
+}
+
+#[test]
+fn a_chain_of_modules() {
+    assert_plan_is_linear("", |bench, size| {
+        let call = |n| format!("module m{n} {{;source = \"./m\";depends_on = [module.m{}];}}", n - 1);
+        let unit = r#"module m0 { source = "./m" };--- resource fake_thing one {};data fake_lookup two {}"#;
+        bench.edit(&(each(size, call) + unit));
+    });
+}
+
+#[test]
+fn many_targets() {
+    assert_plan_is_linear("", |bench, size| {
+        let pair = |n| format!("resource fake_thing r{n} {{}};output o{n} {{ value = fake_thing.r{n}.id }}");
+        bench.edit(&format!("resource fake_thing all {{ count = {size} }};{}", each(2 * size, pair)));
+        let names =
+            (0..size).flat_map(|n| [format!("fake_thing.r{}", 2 * n + 1), format!("fake_thing.all[{n}]")]);
+        bench.options.selection = Selection::Only(names.map(|it| it.parse().unwrap()).collect());
+    });
+}
+
+#[test]
+fn a_saved_plan_does_not_repeat_the_objects_that_it_leaves_alone() {
+    let config = |name| {
+        format!("resource fake_thing {name} {{;count = 20;input = format(\"%010000d\", count.index);}};")
+    };
+    let bench = Bench::after(
+        &config("old"),
+        &(config("new") + "moved {;from = fake_thing.old;to = fake_thing.new;}"),
+    );
+    assert!(bench.save(&bench.plan()).len() * 5 < bench.state.encode_compact().len());
+}
+
+#[test]
+fn a_constant_local_is_computed_once_for_all_walks_and_calls() {
+    let allocations = |calls: usize, size: &str| {
+        let root = format!("module m {{;source = \"./m\";count = {calls};}}");
+        let rows = format!("[for n in range({size}) : {{ name = \"row ${{n}}\" }}]");
+        let module = format!(
+            "variable size {{ default = 1000 }};locals {{;rows = {rows};names = local.rows[*].name;}}"
+        );
+        let [.., allocations, _] = cost(&mut Bench::new(&format!("{root}---{module}")), |it| drop(it.plan()));
+        allocations
+    };
+    // Validation knows no variable, so this is the cost of one evaluation.
+    let once = allocations(1, "var.size");
+    assert!(allocations(10, "var.size") > 5 * once);
+    assert!(allocations(10, "1000") < once * 3 / 2);
 }

@@ -1,6 +1,6 @@
 //! A plan survives being saved.
 
-use terrane_engine::{Action, InputValue, Plan};
+use terrane_engine::{Action, InputValue};
 use terrane_value::Value;
 
 use crate::bench::{Bench, block};
@@ -47,13 +47,14 @@ fn varied() -> Bench {
 
 #[test]
 fn decoding_gives_back_the_whole_plan() {
-    let plan = varied().plan();
+    let bench = varied();
+    let plan = bench.plan();
     let kinds: std::collections::HashSet<Action> = plan.changes.iter().map(|change| change.action).collect();
     assert_eq!((kinds.len(), plan.drift.len(), plan.checks.len(), plan.files.len()), (8, 1, 1, 1));
-    let bytes = plan.encode().unwrap();
-    let decoded = Plan::decode(&bytes).unwrap();
+    let bytes = bench.save(&plan);
+    let decoded = bench.open(&bytes).unwrap();
     assert_eq!(format!("{decoded:#?}"), format!("{plan:#?}"));
-    assert_eq!(decoded.encode().unwrap(), bytes);
+    assert_eq!(bench.save(&decoded), bytes);
 }
 
 #[test]
@@ -61,7 +62,7 @@ fn a_decoded_plan_is_applied_like_the_original() {
     let [direct, saved] = [false, true].map(|is_saved| {
         let mut bench = varied();
         let plan = bench.plan();
-        let plan = if is_saved { Plan::decode(&plan.encode().unwrap()).unwrap() } else { plan };
+        let plan = if is_saved { bench.open(&bench.save(&plan)).unwrap() } else { plan };
         assert_eq!(bench.apply(&plan), [""; 0]);
         (bench.changes(), bench.state.encode_compact())
     });
@@ -70,10 +71,11 @@ fn a_decoded_plan_is_applied_like_the_original() {
 
 #[test]
 fn damage_and_later_versions_are_refused() {
-    let text = String::from_utf8(varied().plan().encode().unwrap()).unwrap();
+    let bench = varied();
+    let text = String::from_utf8(bench.save(&bench.plan())).unwrap();
     for end in (0..text.len()).step_by(97) {
-        assert!(Plan::decode(&text.as_bytes()[..end]).is_err());
+        assert!(bench.open(&text.as_bytes()[..end]).is_err());
     }
-    let later = Plan::decode(text.replacen(r#""version":2"#, r#""version":3"#, 1).as_bytes());
-    assert!(later.unwrap_err().detail.contains("version 3"));
+    let later = bench.open(text.replacen(r#""version":3"#, r#""version":9"#, 1).as_bytes());
+    assert!(later.unwrap_err().detail.contains("version 9"));
 }

@@ -42,7 +42,7 @@ fn ask_helper(environment: &Environment, name: &str, args: &[String], host: &str
     Ok(answer["token"].as_str().map(str::to_owned))
 }
 
-fn find_helper(environment: &Environment, name: &str) -> Option<PathBuf> {
+pub(super) fn find_helper(environment: &Environment, name: &str) -> Option<PathBuf> {
     let plugins = config_dir(environment)?.join("plugins");
     let wanted = format!("terraform-credentials-{name}");
     let candidates =

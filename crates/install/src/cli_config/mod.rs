@@ -3,6 +3,7 @@
 mod credentials;
 mod method;
 mod parse;
+mod token_store;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use crate::files;
 use crate::platform::{in_home, path_in, user_cache_dir};
 pub(crate) use method::{Location, Method};
 use parse::Node;
+pub use token_store::TokenStore;
 
 /// Has no `Debug`, because it holds tokens.
 #[derive(Clone, Default)]

@@ -1,7 +1,7 @@
 //! The lock file's checksums: `zh:` of a zip file, and `h1:` of the files in a package.
 
 use std::fs::Metadata;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -9,6 +9,7 @@ use aws_lc_rs::digest::{Context, SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fs_err as fs;
 
+use crate::digest::Digests;
 use crate::files;
 use crate::platform::{file_identity, settles_at};
 
@@ -19,13 +20,9 @@ pub(crate) fn sha256_hex(bytes: &[u8]) -> String {
 }
 
 fn file_sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut hash, mut buffer) = (fs::File::open(path)?, Context::new(&SHA256), vec![0; 1 << 18]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hash.finish())),
-            length => hash.update(&buffer[..length]),
-        }
-    }
+    let mut file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    crate::digest::copy(&mut file, size, &mut io::sink())
 }
 
 pub(super) fn of_zip(path: &Path) -> io::Result<String> {
@@ -35,15 +32,20 @@ pub(super) fn of_zip(path: &Path) -> io::Result<String> {
 /// The `h1:` checksum of an unpacked package. A large provider takes a second to read, so the answer is
 /// remembered in `cache_dir` under the identity of its files.
 pub(super) fn of_folder(dir: &Path, cache_dir: Option<&Path>) -> io::Result<String> {
+    of_unpacked(dir, &Digests::default(), cache_dir)
+}
+
+/// The same, without reading the files that are still as they were unpacked.
+pub(super) fn of_unpacked(dir: &Path, digests: &Digests, cache_dir: Option<&Path>) -> io::Result<String> {
     let listing = Listing::of(dir)?;
-    let Some(cache_dir) = cache_dir else { return listing.checksum() };
+    let Some(cache_dir) = cache_dir else { return listing.checksum(digests) };
     let identity = listing.identity();
     let entry = cache_dir.join(CACHE_FOLDER).join(&identity);
     if let Some(known) = recall(&entry, &identity) {
         return Ok(known);
     }
     let is_settled = listing.settle();
-    let checksum = listing.checksum()?;
+    let checksum = listing.checksum(digests)?;
     if is_settled && Listing::of(dir)?.identity() == identity {
         // A cache that cannot be written only costs time.
         let _ = files::write(&entry, sealed(&checksum, &identity).as_bytes());
@@ -98,10 +100,11 @@ impl Listing {
         (wait < Duration::from_millis(50)).then(|| std::thread::sleep(wait)).is_some()
     }
 
-    fn checksum(&self) -> io::Result<String> {
+    fn checksum(&self, digests: &Digests) -> io::Result<String> {
         let mut summary = Context::new(&SHA256);
-        for (name, path, _) in &self.0 {
-            summary.update(format!("{}  {name}\n", file_sha256(path)?).as_bytes());
+        for (name, path, file) in &self.0 {
+            let digest = digests.get(file).map_or_else(|| file_sha256(path), |known| Ok(known.to_owned()))?;
+            summary.update(format!("{digest}  {name}\n").as_bytes());
         }
         Ok(format!("h1:{}", BASE64_STANDARD.encode(summary.finish())))
     }
@@ -109,7 +112,35 @@ impl Listing {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    use terrane_environment::Environment;
+    use zip::write::SimpleFileOptions;
+
     use super::*;
+    use crate::archive::{Format, unpack};
+
+    #[test]
+    fn a_file_is_hashed_as_it_is_unpacked_and_again_only_if_it_changes() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (archive, dir) = (scratch.path().join("a.zip"), scratch.path().join("package"));
+        let mut zip = zip::ZipWriter::new(fs::File::create(&archive).unwrap());
+        // Two names for one file.
+        for (name, content) in [("binary", "one"), ("./binary", "two"), ("docs/empty", "")] {
+            zip.start_file(name, SimpleFileOptions::default()).unwrap();
+            zip.write_all(content.as_bytes()).unwrap();
+        }
+        zip.finish().unwrap();
+        let mut digests = unpack(&Environment::default(), &archive, Format::Zip, &dir).unwrap();
+        let binary = fs::metadata(dir.join("binary")).unwrap();
+        assert_eq!(digests.get(&binary), Some(&*sha256_hex(b"two")));
+        assert_eq!(of_unpacked(&dir, &digests, None).unwrap(), of_folder(&dir, None).unwrap());
+
+        digests.insert(&binary, "planted".into());
+        assert_ne!(of_unpacked(&dir, &digests, None).unwrap(), of_folder(&dir, None).unwrap());
+        fs::write(dir.join("binary"), "three").unwrap();
+        assert_eq!(of_unpacked(&dir, &digests, None).unwrap(), of_folder(&dir, None).unwrap());
+    }
 
     #[test]
     fn the_cache_answers_until_a_file_changes_however_stealthily() {

@@ -7,6 +7,7 @@ use url::Url;
 use super::installed::executable;
 use super::{Package, checksum};
 use crate::archive::{self, Format};
+use crate::digest::Digests;
 use crate::error::{Result, bail};
 use crate::http::{Http, get};
 use crate::platform::set_mode;
@@ -49,8 +50,8 @@ pub(super) fn zip_in(scratch: &Path) -> PathBuf {
 
 /// An unpacked package stays where it is. Any other is unpacked within `scratch`.
 pub(super) fn fetch(http: &Http, package: &Package, offer: &Offer, scratch: &Path) -> Result<Content> {
-    let (dir, zh) = match &offer.origin {
-        Origin::Unpacked(dir) => (dir.clone(), None),
+    let (dir, digests, zh) = match &offer.origin {
+        Origin::Unpacked(dir) => (dir.clone(), Digests::default(), None),
         Origin::Zip(zip) => unpack(http, package, offer, zip, scratch)?,
         Origin::Download(url) => {
             http.download(&get(url.clone()), &format!("{package} {}", package.platform), &zip_in(scratch))?;
@@ -63,7 +64,8 @@ pub(super) fn fetch(http: &Http, package: &Package, offer: &Offer, scratch: &Pat
             package.provider.type_name
         );
     }
-    let content = Content { h1: checksum::of_folder(&dir, http.config.cache_dir.as_deref())?, dir, zh };
+    let h1 = checksum::of_unpacked(&dir, &digests, http.config.cache_dir.as_deref())?;
+    let content = Content { h1, dir, zh };
     if !offer.expected.is_empty() && !content.matches(&offer.expected) {
         bail!("the package has the checksum {}, which is not one that its source lists", content.h1);
     }
@@ -76,14 +78,14 @@ fn unpack(
     offer: &Offer,
     zip: &Path,
     scratch: &Path,
-) -> Result<(PathBuf, Option<String>)> {
+) -> Result<(PathBuf, Digests, Option<String>)> {
     let (dir, zh) = (scratch.join("package"), checksum::of_zip(zip)?);
     // What is already known to be wrong is not even unpacked.
     if !offer.expected.is_empty() && offer.expected.iter().all(|it| it.starts_with("zh:") && *it != zh) {
         bail!("the archive has the checksum {zh}, which is not one that its source lists");
     }
-    archive::unpack(&http.config.environment, zip, Format::Zip, &dir)?;
+    let digests = archive::unpack(&http.config.environment, zip, Format::Zip, &dir)?;
     // An archive made on Windows has no permissions.
     executable(&dir, &package.provider).map(|program| set_mode(&program, 0o755)).transpose()?;
-    Ok((dir, Some(zh)))
+    Ok((dir, digests, Some(zh)))
 }

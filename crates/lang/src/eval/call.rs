@@ -9,7 +9,7 @@ use terrane_value::{Marks, Type, Value};
 use super::Run;
 use super::template_file::Renderer;
 use crate::functions::{self, CallContext, CallError, FileQuery, Function, digest_of};
-use crate::{FunctionContext, ProviderCall};
+use crate::{FunctionContext, ProviderCall, type_constraint};
 
 /// What the errors of a call need to know of its function.
 pub(super) struct Signature<'a> {
@@ -32,6 +32,7 @@ impl Run<'_> {
                     (_, succeeded) => Value::bool(succeeded),
                 }
             }
+            Some(_) if call.takes_type() => self.call_convert(call, expr),
             Some(function) => self.call_built_in(function, settings, call, expr),
             None => match ProviderCall::of(call) {
                 Some(name) => self.call_provider(&name, call, expr),
@@ -67,6 +68,26 @@ impl Run<'_> {
             let detail = format!("Call to function \"try\" failed: {problem}{reasons}");
             Diagnostic::error("Error in function call", detail).at(opening(expr))
         })
+    }
+
+    /// A type that is written wrongly is wrong for every value, so `try` and `can` do not hide it.
+    fn call_convert(&mut self, call: &Call, expr: &Expr) -> Value {
+        let ([given, ty], false) = (call.arguments.as_slice(), call.expand_final) else {
+            let detail = "Function \"convert\" expects a value and a type, as in convert(x, list(string)).";
+            return self
+                .fail_loudly(Diagnostic::error("Invalid function arguments", detail).at(opening(expr)));
+        };
+        let constraint = match type_constraint(ty) {
+            Ok(constraint) => constraint,
+            Err(errors) => {
+                errors.into_iter().for_each(|error| _ = self.fail_loudly(error));
+                return Value::dynamic();
+            }
+        };
+        let (value, true) = self.checked(given) else { return Value::dynamic() };
+        let complaint = ("Invalid function argument", &"Invalid value for \"value\" parameter" as _);
+        self.convert(constraint.defaults.apply(&value), &constraint.ty, given, complaint)
+            .unwrap_or_else(Value::dynamic)
     }
 
     fn call_built_in(

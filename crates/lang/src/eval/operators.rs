@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use terrane_diag::Diagnostic;
 use terrane_syntax::{BinaryOp, Expr, UnaryOp};
-use terrane_value::{Bound, Kind, Number, NumberError, Refinement, Type, Value};
+use terrane_value::{Bound, Kind, Marks, Number, NumberError, Refinement, Type, Value};
 
 use super::Run;
 
@@ -65,7 +65,12 @@ impl Run<'_> {
         if !left_succeeded || !right_succeeded {
             return Value::unknown(Type::Bool);
         }
-        let equal = left.equals(&right);
+        let mut equal = left.equals(&right);
+        if left.is_null() || right.is_null() {
+            // That a value is there tells nothing about a secret inside it.
+            let deprecation = equal.marks().without(Marks::SENSITIVE | Marks::EPHEMERAL);
+            equal = equal.unmark().0.with_marks(left.marks() | right.marks() | deprecation);
+        }
         match equal.as_bool() {
             Some(truth) if negated => Value::bool(!truth).with_marks(equal.marks()),
             _ => equal,

@@ -1,4 +1,4 @@
-//! Explicit conversions, and the signatures of `try` and `can`.
+//! Explicit conversions, and the signatures of `convert`, `try` and `can`.
 
 use terrane_value::{Type, Value, can_convert};
 
@@ -15,6 +15,9 @@ pub(super) fn functions() -> Vec<Function> {
         to("tolist", Type::list(Type::Dynamic)),
         to("toset", Type::set(Type::Dynamic)),
         to("tomap", Type::map(Type::Dynamic)),
+        Function::new("convert", [any("value").verbatim(), any("type")], Type::Dynamic, |_| {
+            Err(CallError::at(1, "a type is required, not a value"))
+        }),
         Function::new("can", [lazy("expression")], Type::Bool, |_| Ok(true.into())),
         Function::new("try", [], Type::Dynamic, first).variadic(lazy("expressions")).unrefined(),
     ]

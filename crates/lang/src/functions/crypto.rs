@@ -52,7 +52,7 @@ fn sha512(text: &str) -> digest::Digest {
 
 fn random_bytes(call: &Call) -> CallResult<[u8; 16]> {
     let mut bytes = [0; 16];
-    (call.context.settings.randomness)(&mut bytes)
+    (call.context().settings.randomness)(&mut bytes)
         .map_err(|e| CallError::new(format!("no randomness is available: {e}")))?;
     Ok(bytes)
 }

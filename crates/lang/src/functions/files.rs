@@ -18,9 +18,11 @@ pub(super) fn functions() -> Vec<Function> {
     let of_path = |name, body| Function::of_strings(name, &["path"], body);
     let template =
         |name, first, vars, body| Function::new(name, [string(first), vars], Type::Dynamic, body).unrefined();
-    vec![
+    let textual = [
         of_path("basename", |call| Ok(base_name(call.text(0)).into())),
         of_path("dirname", |call| Ok(clean(call.text(0).trim_end_matches(|c| c != '/')).into())),
+    ];
+    let contextual = [
         of_path("abspath", absolute),
         of_path("pathexpand", |call| expand_home(call).map(Value::string)),
         of_path("file", |call| read_text(call).map(Value::string)),
@@ -37,7 +39,8 @@ pub(super) fn functions() -> Vec<Function> {
         template("templatestring", "data", any("vars").or_marked(), |call| {
             render(call, "<template string>", call.text(0))
         }),
-    ]
+    ];
+    textual.into_iter().chain(contextual.map(Function::contextual)).collect()
 }
 
 /// Removes `.`, `..` and repeated slashes without looking at the disk.
@@ -69,7 +72,7 @@ fn absolute(call: &Call) -> CallResult {
 }
 
 fn environment<'a>(call: &'a Call) -> &'a Environment {
-    &call.context.settings.environment
+    &call.context().settings.environment
 }
 
 fn expand_home(call: &Call) -> CallResult<String> {
@@ -176,5 +179,5 @@ fn render(call: &Call, name: &str, text: &str) -> CallResult {
     if let Some(invalid) = variables.keys().find(|name| !terrane_syntax::is_identifier(name)) {
         return Err(CallError::at(1, "the name of a template variable is not an identifier").quoting(invalid));
     }
-    call.context.templates.render(name, text, variables).map(|result| result.with_marks(call.outer_marks()))
+    call.context().templates.render(name, text, variables).map(|result| result.with_marks(call.outer_marks()))
 }

@@ -65,12 +65,18 @@ impl Param {
 /// The arguments of one call, converted and checked against the parameters.
 pub(super) struct Call<'a> {
     pub args: &'a [Value],
-    pub context: &'a CallContext<'a>,
+    context: &'a CallContext<'a>,
+    function: &'a Function,
     /// What [`Function::typed_by`] gave, or else the declared type.
     pub result_type: &'a Type,
 }
 
 impl Call<'_> {
+    pub fn context(&self) -> &CallContext<'_> {
+        debug_assert!(self.function.is_contextual, "{} must be declared contextual", self.function.name);
+        self.context
+    }
+
     pub fn text(&self, position: usize) -> &str {
         self.args[position].as_str().unwrap_or_default()
     }
@@ -131,6 +137,8 @@ pub struct Function {
     pub returns: Type,
     /// Two calls with the same arguments may differ.
     pub is_impure: bool,
+    /// The result may depend on more than the arguments, such as on a file or on the time of the plan.
+    pub is_contextual: bool,
     is_never_null: bool,
     result_type: Option<TypeRule>,
     body: fn(&Call) -> CallResult,
@@ -150,6 +158,7 @@ impl Function {
             variadic: None,
             returns,
             is_impure: false,
+            is_contextual: false,
             is_never_null: true,
             result_type: None,
             body,
@@ -180,7 +189,12 @@ impl Function {
     }
 
     pub(super) fn impure(self) -> Function {
-        Function { is_impure: true, ..self }
+        Function { is_impure: true, ..self.contextual() }
+    }
+
+    /// Lets the body use [`Call::context`].
+    pub(super) fn contextual(self) -> Function {
+        Function { is_contextual: true, ..self }
     }
 
     /// The parameter that takes the argument at `position`.
@@ -211,11 +225,12 @@ impl Function {
         let mut is_unknown = self.is_impure && context.settings.pure_only;
         for (position, argument) in given.iter().enumerate() {
             let param = self.param(position).ok_or_else(|| CallError::at(position, "too many arguments"))?;
-            let mut argument = if param.ty.is_dynamic() {
-                argument.clone()
-            } else {
-                converted(position, argument, &param.ty)?
-            };
+            let mut argument =
+                if param.ty.is_dynamic() || (param.ty.is_primitive() && *argument.ty() == param.ty) {
+                    argument.clone()
+                } else {
+                    converted(position, argument, &param.ty)?
+                };
             if argument.is_null() && !param.allows_null && !is_untyped {
                 return Err(CallError::at(position, "argument must not be null"));
             }
@@ -234,7 +249,7 @@ impl Function {
         let result_type = decided.as_ref().unwrap_or(&self.returns);
         let result = match is_unknown {
             true => Value::unknown(result_type.clone()),
-            false => (self.body)(&Call { args: &args, context, result_type })?,
+            false => (self.body)(&Call { args: &args, context, function: self, result_type })?,
         };
         Ok(result.with_marks(marks))
     }

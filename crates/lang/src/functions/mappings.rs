@@ -47,6 +47,10 @@ fn keys(call: &Call) -> CallResult {
 }
 
 fn values_type(args: &[Value]) -> CallResult<Type> {
+    // The tuple that comes out has its own type, which is costly and seldom asked for.
+    if matches!(args[0].kind(), Kind::Object(_)) {
+        return Ok(Type::Dynamic);
+    }
     match args[0].ty() {
         Type::Map(element) => Ok(Type::List(element.clone())),
         Type::Object(object) => Ok(Type::tuple(object.types().to_vec())),
@@ -94,6 +98,10 @@ fn lookup(call: &Call) -> CallResult {
 }
 
 fn merged_type(args: &[Value]) -> CallResult<Type> {
+    // The object that comes out has its own type.
+    if args.iter().all(|argument| matches!(argument.kind(), Kind::Object(_))) {
+        return Ok(Type::Dynamic);
+    }
     for (position, argument) in args.iter().enumerate() {
         match argument.ty() {
             Type::Dynamic => return Ok(Type::Dynamic),
@@ -106,7 +114,6 @@ fn merged_type(args: &[Value]) -> CallResult<Type> {
         return Ok(first.ty().clone());
     }
     if args.iter().all(Value::is_known) {
-        // The object that comes out has its own type.
         return Ok(Type::Dynamic);
     }
     let mut attributes = Vec::new();
@@ -134,16 +141,12 @@ fn mapping(call: &Call, entries: Vec<(Str, Value)>) -> Value {
 }
 
 fn merge(call: &Call) -> CallResult {
-    let (mut entries, mut marks) = (Vec::new(), Marks::NONE);
+    let mut entries = Vec::with_capacity(call.args.iter().map(|argument| argument.children().len()).sum());
+    let mut marks = Marks::NONE;
     for (position, argument) in call.args.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         let fields = argument.as_fields().ok_or_else(|| not_a_mapping(position, argument))?;
         entries.extend(fields.iter().map(|(name, value)| (name.clone(), value.clone())));
         marks |= argument.marks();
-    }
-    if entries.is_empty() && call.result_type.as_object().is_some_and(|object| !object.is_empty()) {
-        return Err(CallError::new(
-            "every argument is a null object, so the result would lack its attributes",
-        ));
     }
     Ok(mapping(call, entries).with_marks(marks))
 }

@@ -3,6 +3,7 @@
 //! [`lookup`] finds a [`Function`], and [`Function::call`] does everything but evaluate the arguments.
 //! Each module lists its signatures in `functions()`; a body sees only arguments that its parameters allow.
 
+mod assumptions;
 mod casting;
 mod charset;
 mod context;
@@ -45,6 +46,7 @@ pub(crate) use limits::check_conversion;
 
 static LIBRARY: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     let families = [
+        assumptions::functions(),
         casting::functions(),
         crypto::functions(),
         encoding::functions(),
@@ -64,7 +66,7 @@ static LIBRARY: LazyLock<FxHashMap<&'static str, Function>> = LazyLock::new(|| {
     families.into_iter().flatten().map(|function| (function.name, function)).collect()
 });
 
-/// The function called `name` or `core::name`. The evaluator must catch `try` and `can` before it
+/// The function called `name` or `core::name`. The evaluator must catch `convert`, `try` and `can` before it
 /// evaluates their arguments; here they only describe arguments that did not fail.
 pub fn lookup(name: &str) -> Option<&'static Function> {
     LIBRARY.get(name.strip_prefix("core::").unwrap_or(name))

@@ -160,8 +160,9 @@ fn subnets(call: &Call) -> CallResult {
     let network = prefix(call, 0)?;
     let (mut free, mut found) = (Some(network.base), Vec::new());
     for position in 1..call.args.len() {
-        if !(1..=32).contains(&call.whole(position)?) {
-            return Err(CallError::at(position, "the prefix must be extended by 1 to 32 bits"));
+        let most = network.unmapped().width;
+        if !(1..=most.into()).contains(&call.whole(position)?) {
+            return Err(CallError::at(position, format!("the prefix must be extended by 1 to {most} bits")));
         }
         let size = network.extended(call, position)?;
         let aligned =

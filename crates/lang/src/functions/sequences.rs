@@ -17,7 +17,10 @@ pub(super) fn functions() -> Vec<Function> {
         generic("flatten", &[list()], flatten)
             .typed_by(|args| sequence_type(&args[0]).map(|_| Type::Dynamic)),
         generic("concat", &[], concat).variadic(any("seqs").or_marked()).typed_by(concatenated_type),
-        generic("contains", &[any("list"), any("value")], contains).typed_by(|_| Ok(Type::Bool)),
+        generic("contains", &[any("list"), any("value").or_null().or_dynamic()], contains).typed_by(|args| {
+            let is_untyped = !args[1].is_known() && args[1].ty().is_dynamic();
+            Ok(if is_untyped { Type::Dynamic } else { Type::Bool })
+        }),
         generic("index", &[any("list"), any("value")], index).typed_by(|_| Ok(Type::Number)),
         generic("one", &[any("list")], one).typed_by(only_type).unrefined(),
         generic("coalesce", &[], coalesce).variadic(values()).typed_by(|args| {

@@ -12,10 +12,11 @@ use super::function::{Call, CallResult, Function, string};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
-        Function::of_strings("timestamp", &[], |call| Ok(utc((call.context.settings.clock)()))).impure(),
+        Function::of_strings("timestamp", &[], |call| Ok(utc((call.context().settings.clock)()))).impure(),
         Function::of_strings("plantimestamp", &[], |call| {
-            Ok(call.context.settings.plan_timestamp.map_or_else(|| call.unknown(), utc))
-        }),
+            Ok(call.context().settings.plan_timestamp.map_or_else(|| call.unknown(), utc))
+        })
+        .contextual(),
         Function::of_strings("timeadd", &["timestamp", "duration"], add).unrefined(),
         Function::new("timecmp", ["timestamp_a", "timestamp_b"].map(string), Type::Number, compare),
         Function::of_strings("formatdate", &["format", "time"], format_date),

@@ -62,7 +62,7 @@ pub fn decode(state: RawState<'_>) -> Result<Value, Diagnostic> {
     decode_as(state, SCHEMA.block.implied_type())
 }
 
-fn decode_as(state: RawState<'_>, ty: &Type) -> Result<Value, Diagnostic> {
+pub fn decode_as(state: RawState<'_>, ty: &Type) -> Result<Value, Diagnostic> {
     let decoded = match state {
         RawState::Json(text) => json::decode_known_attributes(text, ty),
         RawState::Flatmap(entries) => flatmap::decode(entries, ty),

@@ -3,6 +3,7 @@
 mod data;
 mod functions;
 mod remote_state;
+pub mod store;
 #[cfg(test)]
 mod tests;
 
@@ -73,7 +74,7 @@ impl Provider for Builtin {
     }
 
     fn validate_resource_config(&self, _type_name: &str, config: &Value) -> Response<()> {
-        data::validate(config).into()
+        store::validate(config).into()
     }
 
     fn validate_data_config(&self, _type_name: &str, config: &Value) -> Response<()> {
@@ -89,7 +90,7 @@ impl Provider for Builtin {
     }
 
     fn upgrade_state(&self, _type_name: &str, _version: u64, state: RawState<'_>) -> Response<Value> {
-        data::decode(state).into()
+        store::decode(state).into()
     }
 
     fn upgrade_identity(&self, _type_name: &str, _version: u64, _json: &str) -> Response<Value> {
@@ -101,12 +102,12 @@ impl Provider for Builtin {
     }
 
     fn plan(&self, request: PlanRequest<'_>) -> Response<Planned> {
-        Response::ok(data::plan(request))
+        Response::ok(store::plan(request))
     }
 
     fn apply(&self, request: ApplyRequest<'_>) -> Response<Applied> {
         let applied = |value| Applied { object: RemoteObject::new(value), legacy_type_system: false };
-        data::apply(request.planned).map(applied).into()
+        store::apply(request).map(applied).into()
     }
 
     fn import(&self, _type_name: &str, target: ImportTarget<'_>) -> Response<Vec<Imported>> {

@@ -70,6 +70,10 @@ impl SchemaCache {
         SchemaCache { file: folder.join(environment_key(environment)), folder }
     }
 
+    pub fn file(&self) -> &Path {
+        &self.file
+    }
+
     pub fn load(&self) -> Option<RawSchema> {
         let file = Some(&self.file).filter(|file| file.is_file())?;
         let mut bytes = Bytes::from(std::fs::read(file).ok()?);

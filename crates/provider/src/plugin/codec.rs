@@ -7,7 +7,7 @@ use terrane_value::schema::Schema;
 use terrane_value::{Path, PathError, PathStep, Type, Value, json, msgpack};
 
 use super::wire::calls as wire;
-use crate::{Lease, ProviderDiagnostic, RawState, RemoteObject, Response};
+use crate::{DeferralReason, Lease, ProviderDiagnostic, RawState, RemoteObject, Response};
 
 pub fn encode(value: &Value, ty: &Type) -> Result<wire::DynamicValue, Diagnostic> {
     let msgpack = msgpack::encode(value, ty).map_err(|error| {
@@ -103,16 +103,27 @@ pub fn lease(private: Vec<u8>, renew_at: Option<wire::Timestamp>) -> Lease {
     Lease { private, renew_at: renew_at.and_then(time) }
 }
 
-/// Providers may defer only when the host offers it, which terrane does not.
-pub fn refuse_deferral(deferred: Option<wire::Deferred>) -> Result<(), Diagnostic> {
-    let error = || {
-        Diagnostic::error(
-            "The provider deferred an operation",
-            "The provider cannot act until more values are known.",
-        )
-        .hint("Apply what it depends on first, with -target or -exclude.")
+/// [`respond`] for an operation that the provider may put off, and whose result is then worth nothing.
+pub fn respond_or_defer<T>(
+    findings: Vec<wire::Diagnostic>,
+    deferred: Option<wire::Deferred>,
+    result: impl FnOnce() -> Result<T, Diagnostic>,
+) -> Response<T> {
+    let is_sound = findings.iter().all(|found| found.severity == wire::WARNING);
+    let Some(deferred) = deferred.filter(|_| is_sound) else { return respond(findings, result) };
+    let reason = match deferred.reason {
+        1 => DeferralReason::ResourceConfigUnknown,
+        2 => DeferralReason::ProviderConfigUnknown,
+        _ => DeferralReason::AbsentPrereq,
     };
-    deferred.map_or(Ok(()), |_| Err(error()))
+    let error = Diagnostic::error(
+        "The provider deferred an operation",
+        "The provider cannot act until more values are known.",
+    );
+    Response::error(ProviderDiagnostic::deferring(
+        reason,
+        error.hint("Use -allow-deferral, to apply in rounds."),
+    ))
 }
 
 /// The provider's findings, and unless one is an error, the result.
@@ -141,5 +152,6 @@ fn diagnostic(wire: wire::Diagnostic) -> ProviderDiagnostic {
     ProviderDiagnostic {
         diagnostic: Diagnostic::new(severity, wire.summary, wire.detail),
         path: wire.attribute.map(path).filter(|path| !path.is_empty()),
+        deferral: None,
     }
 }

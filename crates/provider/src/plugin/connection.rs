@@ -1,5 +1,6 @@
 //! The line to one running provider, and what its failures mean.
 
+use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -75,7 +76,31 @@ impl Connection {
 
     /// `None` if the provider does not know the method.
     pub fn call_optional(&self, method: Method, request: &impl Message) -> Result<Option<Bytes>, Diagnostic> {
-        match runtime().block_on(self.channel.call(method.path(self.protocol), request)) {
+        self.explained(method, runtime().block_on(self.channel.call(method.path(self.protocol), request)))
+    }
+
+    /// Hands each message of the answer to `take`, until that has enough.
+    pub fn stream<R: Message + Default>(
+        &self,
+        method: Method,
+        request: &impl Message,
+        mut take: impl FnMut(R) -> ControlFlow<()>,
+    ) -> Result<(), Diagnostic> {
+        let unimplemented = || self.failed(method, CallError::Unimplemented);
+        let opened = runtime().block_on(self.channel.stream(method.path(self.protocol), request));
+        let mut responses = self.explained(method, opened)?.ok_or_else(unimplemented)?;
+        while let Some(bytes) =
+            self.explained(method, runtime().block_on(responses.next()))?.ok_or_else(unimplemented)?
+        {
+            if take(R::decode(bytes).map_err(|error| self.failed(method, error))?).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn explained<T>(&self, method: Method, answer: Result<T, CallError>) -> Result<Option<T>, Diagnostic> {
+        match answer {
             Ok(response) => Ok(Some(response)),
             Err(CallError::Unimplemented) => Ok(None),
             Err(CallError::Refused(cause)) => Err(self.failed(method, cause)),

@@ -9,11 +9,11 @@ use terrane_value::{Str, Type, json};
 
 use super::cache::RawSchema;
 use super::wire::{Protocol, calls, schema as wire};
-use crate::schema::Encoded;
+use crate::schema::{CheckedBlocks, Decode, Encoded};
 use crate::{Capabilities, FunctionSignature, Parameter, ProviderSchema, SchemaSet};
 
-/// As deep as the decoder lets blocks nest.
-const DEEPEST_ATTRIBUTE: usize = 100;
+/// How deeply blocks may nest, and attributes within a block.
+const DEEPEST: usize = 100;
 
 /// Decodes all but the schemas of types.
 pub fn provider_schema(raw: &RawSchema) -> Result<ProviderSchema, String> {
@@ -24,9 +24,9 @@ pub fn provider_schema(raw: &RawSchema) -> Result<ProviderSchema, String> {
     if let Some(error) = findings.find(|found| found.severity != calls::WARNING) {
         return Err(format!("{}: {}", error.summary, error.detail));
     }
-    let decode_type: fn(&Encoded) -> Result<Schema, String> = match protocol {
-        Protocol::V5 => |encoded| type_schema(encoded, Protocol::V5),
-        Protocol::V6 => |encoded| type_schema(encoded, Protocol::V6),
+    let decode_type: Decode = match protocol {
+        Protocol::V5 => |encoded, checked| type_schema(encoded, Protocol::V5, checked),
+        Protocol::V6 => |encoded, checked| type_schema(encoded, Protocol::V6, checked),
     };
     let set = |entries: Vec<wire::Entry>, identities: Vec<wire::Entry>| {
         let mut identities: HashMap<_, _> =
@@ -39,12 +39,17 @@ pub fn provider_schema(raw: &RawSchema) -> Result<ProviderSchema, String> {
     let capabilities = response.server_capabilities.unwrap_or_default();
     let functions =
         response.functions.into_iter().map(|entry| Ok((entry.key, function(decode(&entry.value)?)?)));
+    let actions = response.action_schemas.into_iter().map(|entry| {
+        Ok(wire::Entry { value: decode::<wire::ActionSchema>(&entry.value)?.schema, key: entry.key })
+    });
     Ok(ProviderSchema {
-        provider: schema(&response.provider.unwrap_or_default(), protocol)?,
-        provider_meta: response.provider_meta.map(|meta| schema(&meta, protocol)).transpose()?,
+        provider: schema(&response.provider.unwrap_or_default(), protocol, None)?,
+        provider_meta: response.provider_meta.map(|meta| schema(&meta, protocol, None)).transpose()?,
         resources: set(response.resource_schemas, identities.identity_schemas),
         data_sources: set(response.data_source_schemas, Vec::new()),
         ephemeral_resources: set(response.ephemeral_resource_schemas, Vec::new()),
+        actions: set(actions.collect::<Result<_, String>>()?, Vec::new()),
+        lists: set(response.list_resource_schemas, Vec::new()),
         functions: functions.collect::<Result<_, String>>()?,
         capabilities: Capabilities {
             plan_destroy: capabilities.plan_destroy,
@@ -58,35 +63,50 @@ fn decode<M: Message + Default>(bytes: &Bytes) -> Result<M, String> {
     M::decode(bytes.clone()).map_err(|error| error.to_string())
 }
 
-fn type_schema(encoded: &Encoded, protocol: Protocol) -> Result<Schema, String> {
+fn type_schema(
+    encoded: &Encoded,
+    protocol: Protocol,
+    checked: Option<&mut CheckedBlocks>,
+) -> Result<Schema, String> {
     let identity = encoded.identity.as_ref().map(|bytes| identity(decode(bytes)?)).transpose()?;
-    Ok(Schema { identity, ..schema(&encoded.schema, protocol)? })
+    Ok(Schema { identity, ..schema(&encoded.schema, protocol, checked)? })
 }
 
-fn schema(bytes: &Bytes, protocol: Protocol) -> Result<Schema, String> {
+fn schema(bytes: &Bytes, protocol: Protocol, checked: Option<&mut CheckedBlocks>) -> Result<Schema, String> {
     let wire::Schema { version, block: body } = decode(bytes)?;
-    Ok(Schema::new(natural(version)?, block(body.unwrap_or_default(), protocol)?))
+    Ok(Schema::new(natural(version)?, block(&body, protocol, 0, checked)?))
 }
 
-fn block(wire: wire::Block, protocol: Protocol) -> Result<Block, String> {
+fn block(
+    bytes: &Bytes,
+    protocol: Protocol,
+    depth: usize,
+    mut checked: Option<&mut CheckedBlocks>,
+) -> Result<Block, String> {
+    if depth > DEEPEST {
+        return Err(format!("blocks nest beyond the limit of {DEEPEST} levels"));
+    } else if checked.as_mut().is_some_and(|checked| !checked.insert((depth, bytes.clone()))) {
+        return Ok(Block::default());
+    }
+    let wire: wire::Block = decode(bytes)?;
     let mut result = attributes(&wire.attributes, protocol, 0)?;
     result.description = description(wire.description, wire.description_kind);
     result.deprecated = wire.deprecated;
     for nested in wire.block_types {
         let decoded = NestedBlock {
             nesting: nesting(nested.nesting)?,
-            block: block(nested.block.unwrap_or_default(), protocol)?,
+            block: block(&nested.block, protocol, depth + 1, checked.as_deref_mut())?,
             min_items: natural(nested.min_items)?,
             max_items: natural(nested.max_items)?,
         };
         result.block_types.insert(nested.type_name.into(), decoded);
     }
-    Ok(result)
+    Ok(if checked.is_some() { Block::default() } else { result })
 }
 
 fn attributes(encoded: &[Bytes], protocol: Protocol, depth: usize) -> Result<Block, String> {
-    if depth > DEEPEST_ATTRIBUTE {
-        return Err(format!("attributes nest beyond the limit of {DEEPEST_ATTRIBUTE} levels"));
+    if depth > DEEPEST {
+        return Err(format!("attributes nest beyond the limit of {DEEPEST} levels"));
     }
     let decoded = encoded.iter().map(|bytes| attribute(bytes, protocol, depth));
     Ok(Block::new(decoded.collect::<Result<Vec<_>, _>>()?))
@@ -175,4 +195,39 @@ fn natural(number: i64) -> Result<u64, String> {
 
 fn description(text: String, kind: i32) -> Description {
     Description { text, is_markdown: kind == wire::MARKDOWN }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A provider with one type for each of `depths`, which has a block with this nesting mode so deep down.
+    fn described(depths: &[usize], mode: i32) -> ProviderSchema {
+        let around = |block: Bytes, nesting| -> Bytes {
+            let nested =
+                wire::NestedBlock { type_name: "inner".into(), block, nesting, ..Default::default() };
+            wire::Block { block_types: vec![nested], ..Default::default() }.encode_to_vec().into()
+        };
+        let entry = |depth: &usize| {
+            let block = (1..*depth).fold(around(Bytes::new(), mode), |block, _| around(block, 2));
+            let value = wire::Schema { version: 0, block }.encode_to_vec().into();
+            wire::Entry { key: format!("t{depth}"), value }
+        };
+        let resource_schemas = depths.iter().map(entry).collect();
+        let schemas = wire::SchemaResponse { resource_schemas, ..Default::default() }.encode_to_vec().into();
+        provider_schema(&RawSchema { protocol: 5, schemas, identities: Bytes::new() }).unwrap()
+    }
+
+    #[test]
+    fn the_check_finds_whatever_would_stop_a_later_decoding() {
+        let sound = described(&[1, 3, DEEPEST], 3);
+        assert_eq!(sound.check(), Ok(()));
+        assert_eq!(sound.resources.iter().count(), 3);
+        assert_eq!(sound.resources.get("t1").unwrap().block.block_types["inner"].nesting, Nesting::Set);
+
+        assert_eq!(described(&[3], 9).check().unwrap_err(), "in t3, the nesting mode 9 is unknown");
+        // All but the outermost block of the second were seen in the first, one level higher up.
+        let too_deep = described(&[DEEPEST, DEEPEST + 1], 2);
+        assert!(too_deep.check().unwrap_err().starts_with("in t101, blocks nest beyond"));
+    }
 }

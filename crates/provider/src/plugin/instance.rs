@@ -28,12 +28,13 @@ const CALLS_BETWEEN_TRIES: usize = 500;
 pub struct Instance {
     pub(super) plugin: Arc<Plugin>,
     /// Calls hold it for reading.
-    current: RwLock<Opening>,
+    current: RwLock<Arc<Opening>>,
     calls: AtomicUsize,
     succession: Mutex<Succession>,
     /// Set for a provider that may hold a session, by a stop, and when a successor could not be configured.
     keeps_process: AtomicBool,
     open_ephemerals: AtomicIsize,
+    pub(super) may_defer: AtomicBool,
 }
 
 #[derive(Default)]
@@ -47,11 +48,12 @@ struct Succession {
 impl Instance {
     pub(super) fn start(plugin: Arc<Plugin>) -> Instance {
         Instance {
-            current: RwLock::new(Opening::begin(&plugin.spec)),
+            current: RwLock::new(super::sharing::process_for(&plugin)),
             calls: AtomicUsize::new(0),
             succession: Mutex::default(),
             keeps_process: AtomicBool::new(!plugin.spec.shortcuts.restarts),
             open_ephemerals: AtomicIsize::new(0),
+            may_defer: AtomicBool::new(false),
             plugin,
         }
     }
@@ -75,6 +77,16 @@ impl Instance {
             self.try_recycling(schema);
         }
         introduced(&self.current.read(), schema)?.call(method, request)
+    }
+
+    pub fn stream<R: Message + Default>(
+        &self,
+        method: Method,
+        request: &impl Message,
+        take: impl FnMut(R) -> std::ops::ControlFlow<()>,
+    ) -> Result<(), Diagnostic> {
+        let schema = self.schema()?;
+        introduced(&self.current.read(), schema)?.stream(method, request, take)
     }
 
     pub fn send_configuration(
@@ -125,7 +137,7 @@ impl Instance {
             && let Some(mut current) = self.current.try_write_for(DRAIN_LIMIT)
             && let Some(successor) = succession.successor.take_if(|_| self.may_recycle())
         {
-            *current = successor;
+            *current = Arc::new(successor);
             self.calls.store(0, SeqCst);
         }
     }

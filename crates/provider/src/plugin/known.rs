@@ -21,6 +21,10 @@ const SESSIONLESS: &[&str] = &[
     "hashicorp/tls",
 ];
 
+/// Those among them that have no settings and touch no file, so that no folder matters to them.
+const SELF_CONTAINED: &[&str] =
+    &["hashicorp/cloudinit", "hashicorp/null", "hashicorp/random", "hashicorp/time"];
+
 /// Besides those above. Their schemas are compiled in, and vary at most with the variables that the cache's key covers.
 const FIXED_SCHEMA: &[&str] = &[
     "hashicorp/aws",
@@ -39,6 +43,8 @@ pub struct Shortcuts {
     pub caches_schema: bool,
     /// A fresh process may take over in the middle of a run.
     pub restarts: bool,
+    /// One process may be configured and used by several roots at once.
+    pub serves_several_roots: bool,
 }
 
 impl Shortcuts {
@@ -48,7 +54,7 @@ impl Shortcuts {
         let restarts = is_in(SESSIONLESS);
         let caches_schema = restarts || is_in(FIXED_SCHEMA);
         if caches_schema && !is_script(executable) {
-            Shortcuts { caches_schema, restarts }
+            Shortcuts { caches_schema, restarts, serves_several_roots: is_in(SELF_CONTAINED) }
         } else {
             Shortcuts::default()
         }
@@ -70,7 +76,8 @@ mod tests {
     fn only_a_listed_program_gets_shortcuts() {
         let program = std::env::current_exe().unwrap();
         let of = |source: &str, path: &Path| {
-            let Shortcuts { caches_schema, restarts } = Shortcuts::safe_for(&source.parse().unwrap(), path);
+            let Shortcuts { caches_schema, restarts, .. } =
+                Shortcuts::safe_for(&source.parse().unwrap(), path);
             (caches_schema, restarts)
         };
         assert_eq!(of("registry.terraform.io/hashicorp/random", &program), (true, true));

@@ -1,8 +1,8 @@
 //! Providers that run as processes of their own, and speak plugin protocol 5 or 6.
 //!
 //! A [`PluginFactory`] hands out instances. An instance translates calls (`operations`) and sends them over
-//! a connection to a process, which starts in the background. A cached schema and a fresh process in the middle
-//! of a run are shortcuts that only the providers in `known` get.
+//! a connection to a process, which starts in the background. A cached schema, a fresh process in the middle
+//! of a run and one process for several roots are shortcuts that only the providers in `known` get.
 
 mod cache;
 mod codec;
@@ -17,11 +17,14 @@ mod log;
 mod memory;
 mod operations;
 mod process;
+mod sharing;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod wire;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
@@ -76,6 +79,9 @@ struct Plugin {
     schema: OnceLock<Result<Arc<ProviderSchema>, Diagnostic>>,
 }
 
+/// By the file that caches each, so that the roots of one run hold a large schema once.
+static LOADED: Mutex<BTreeMap<PathBuf, Weak<ProviderSchema>>> = Mutex::new(BTreeMap::new());
+
 impl Plugin {
     /// The schema, from the cache or else from `fetch`.
     fn schema(
@@ -83,7 +89,15 @@ impl Plugin {
         fetch: impl FnOnce() -> Result<RawSchema, Diagnostic>,
     ) -> Result<&Arc<ProviderSchema>, Diagnostic> {
         let cached = || describe::provider_schema(&self.cache.get()?.load()?).ok();
-        let load = || cached().map_or_else(|| self.accept(&fetch()?), Ok).map(Arc::new);
+        let load = || {
+            let file = self.cache.get().map(SchemaCache::file);
+            if let Some(loaded) = file.and_then(|file| LOADED.lock().get(file)?.upgrade()) {
+                return Ok(loaded);
+            }
+            let schema = Arc::new(cached().map_or_else(|| self.accept(&fetch()?), Ok)?);
+            LOADED.lock().extend(file.map(|file| (file.to_owned(), Arc::downgrade(&schema))));
+            Ok(schema)
+        };
         self.schema.get_or_init(load).as_ref().map_err(Diagnostic::clone)
     }
 
@@ -185,6 +199,10 @@ impl Factory for PluginFactory {
         let instance = pool.free.take().unwrap_or_else(|| self.new_instance());
         pool.last_taken = Arc::downgrade(&instance);
         Ok(instance)
+    }
+
+    fn rest(&self) {
+        self.pool.lock().free = None;
     }
 
     fn prestart(&self) {

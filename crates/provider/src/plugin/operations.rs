@@ -1,21 +1,22 @@
 //! Each operation of a provider as a request and a response.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_value::Value;
 
-use super::codec::{self, Codec, refuse_deferral, respond, respond_even_on_error};
+use super::codec::{self, Codec, respond, respond_even_on_error, respond_or_defer};
 use super::instance::Instance;
 use super::wire::{self as method, Method, calls as wire};
 use crate::{
-    Applied, ApplyRequest, Ephemeral, FunctionError, ImportTarget, Imported, Lease, MoveRequest, PlanRequest,
-    Planned, Provider, ProviderSchema, RawState, ReadRequest, RemoteObject, Response, SchemaSet,
+    Applied, ApplyRequest, Ephemeral, FunctionError, ImportTarget, Imported, Lease, ListRequest, Listed,
+    MoveRequest, PlanRequest, Planned, Provider, ProviderSchema, RawState, ReadRequest, RemoteObject,
+    Response, SchemaSet,
 };
 
 /// Providers compare this with the versions that brought the features they need.
 const REPORTED_VERSION: &str = "1.11.5";
-const CAPABILITIES: Option<wire::ClientCapabilities> =
-    Some(wire::ClientCapabilities { write_only_attributes_allowed: true });
 
 type Kind = fn(&ProviderSchema) -> &SchemaSet;
 const RESOURCE: Kind = |schema| &schema.resources;
@@ -28,7 +29,12 @@ fn attempt<T>(operation: impl FnOnce() -> Result<Response<T>, Diagnostic>) -> Re
 }
 
 impl Instance {
-    fn codec(&self, kind: Kind, type_name: &str) -> Result<Codec<'_>, Diagnostic> {
+    fn capabilities(&self) -> Option<wire::ClientCapabilities> {
+        let deferral_allowed = self.may_defer.load(Relaxed);
+        Some(wire::ClientCapabilities { deferral_allowed, write_only_attributes_allowed: true })
+    }
+
+    pub(super) fn codec(&self, kind: Kind, type_name: &str) -> Result<Codec<'_>, Diagnostic> {
         kind(self.schema()?).get(type_name).map(|schema| Codec(schema)).ok_or_else(|| {
             let detail = format!("The provider {} has no type {type_name:?}.", self.plugin.spec.address);
             Diagnostic::error("Unknown resource type", detail)
@@ -60,11 +66,10 @@ impl Instance {
         let request = wire::OpenRequest {
             type_name: type_name.into(),
             config: codec.encode(config)?,
-            client_capabilities: CAPABILITIES,
+            client_capabilities: self.capabilities(),
         };
         let answer: wire::OpenResponse = self.call(method::OPEN_EPHEMERAL, &request)?;
-        Ok(respond(answer.diagnostics, || {
-            refuse_deferral(answer.deferred)?;
+        Ok(respond_or_defer(answer.diagnostics, answer.deferred, || {
             Ok(Ephemeral {
                 value: codec.decode(answer.result)?,
                 lease: codec::lease(answer.private, answer.renew_at),
@@ -88,7 +93,8 @@ impl Provider for Instance {
     }
 
     fn validate_resource_config(&self, type_name: &str, config: &Value) -> Response<()> {
-        let request = wire::ValidateRequest { client_capabilities: CAPABILITIES, ..validation_of(type_name) };
+        let request =
+            wire::ValidateRequest { client_capabilities: self.capabilities(), ..validation_of(type_name) };
         self.validate(method::VALIDATE_RESOURCE, RESOURCE, request, config)
     }
 
@@ -100,12 +106,16 @@ impl Provider for Instance {
         self.validate(method::VALIDATE_EPHEMERAL, EPHEMERAL, validation_of(type_name), config)
     }
 
+    fn allow_deferral(&self) {
+        self.may_defer.store(true, Relaxed);
+    }
+
     fn configure(&self, config: &Value) -> Response<()> {
         attempt(|| {
             let answer = self.send_configuration(wire::ConfigureRequest {
                 terraform_version: REPORTED_VERSION.into(),
                 config: Codec(&self.schema()?.provider).encode(config)?,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: self.capabilities(),
             })?;
             Ok(respond(answer.diagnostics, || Ok(())))
         })
@@ -161,12 +171,11 @@ impl Provider for Instance {
                 current_state: codec.encode(request.current)?,
                 private: request.private.into(),
                 provider_meta: self.meta(request.provider_meta)?,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: self.capabilities(),
                 current_identity: codec.encode_identity(request.identity)?,
             };
             let answer: wire::ReadResponse = self.call(method::READ, &request)?;
-            Ok(respond(answer.diagnostics, || {
-                refuse_deferral(answer.deferred)?;
+            Ok(respond_or_defer(answer.diagnostics, answer.deferred, || {
                 codec.object(answer.new_state, answer.private, answer.new_identity)
             }))
         })
@@ -185,12 +194,11 @@ impl Provider for Instance {
                 config: codec.encode(request.config)?,
                 prior_private: request.private.into(),
                 provider_meta: self.meta(request.provider_meta)?,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: self.capabilities(),
                 prior_identity: codec.encode_identity(request.identity)?,
             };
             let answer: wire::PlanResponse = self.call(method::PLAN, &request)?;
-            Ok(respond(answer.diagnostics, || {
-                refuse_deferral(answer.deferred)?;
+            Ok(respond_or_defer(answer.diagnostics, answer.deferred, || {
                 Ok(Planned {
                     object: codec.object(
                         answer.planned_state,
@@ -243,7 +251,7 @@ impl Provider for Instance {
             let request = wire::ImportRequest {
                 type_name: type_name.into(),
                 id,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: self.capabilities(),
                 identity,
             };
             let answer: wire::ImportResponse = self.call(method::IMPORT, &request)?;
@@ -255,8 +263,7 @@ impl Provider for Instance {
                 )?;
                 Ok(Imported { type_name: found.type_name, object })
             };
-            Ok(respond(answer.diagnostics, || {
-                refuse_deferral(answer.deferred)?;
+            Ok(respond_or_defer(answer.diagnostics, answer.deferred, || {
                 answer.imported_resources.into_iter().map(decode).collect()
             }))
         })
@@ -307,12 +314,10 @@ impl Provider for Instance {
                 type_name: type_name.into(),
                 config: codec.encode(config)?,
                 provider_meta: self.meta(provider_meta)?,
-                client_capabilities: CAPABILITIES,
+                client_capabilities: self.capabilities(),
             };
             let answer: wire::ReadDataResponse = self.call(method::READ_DATA, &request)?;
-            Ok(respond(answer.diagnostics, || {
-                refuse_deferral(answer.deferred).and_then(|()| codec.decode(answer.state))
-            }))
+            Ok(respond_or_defer(answer.diagnostics, answer.deferred, || codec.decode(answer.state)))
         })
     }
 
@@ -339,6 +344,26 @@ impl Provider for Instance {
         let answer = self.call::<wire::Findings>(method::CLOSE_EPHEMERAL, &request);
         self.count_ephemerals(-1);
         attempt(|| Ok(respond(answer?.diagnostics, || Ok(()))))
+    }
+
+    fn validate_action_config(&self, type_name: &str, config: &Value) -> Response<()> {
+        self.validate(method::VALIDATE_ACTION, |schema| &schema.actions, validation_of(type_name), config)
+    }
+
+    fn plan_action(&self, type_name: &str, config: &Value) -> Response<()> {
+        attempt(|| self.send_action_plan(type_name, config))
+    }
+
+    fn invoke_action(&self, type_name: &str, config: &Value, progress: &dyn Fn(&str)) -> Response<()> {
+        attempt(|| self.send_action(type_name, config, progress))
+    }
+
+    fn validate_list_config(&self, request: ListRequest<'_>) -> Response<()> {
+        attempt(|| self.send_list_validation(request))
+    }
+
+    fn list(&self, request: ListRequest<'_>) -> Response<Vec<Listed>> {
+        attempt(|| self.send_list(request))
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

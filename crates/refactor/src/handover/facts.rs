@@ -6,7 +6,7 @@ use crate::leaves::for_each_leaf;
 
 /// One primitive value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Fact {
+pub(crate) struct Fact {
     /// The top-level attribute or block that holds it.
     pub attribute: String,
     /// The innermost one.

@@ -29,7 +29,7 @@ const MOST_FAILURES: usize = 2;
 
 /// The values of one configured attribute.
 #[derive(Clone, Debug)]
-pub(super) struct Part(pub Vec<Fact>);
+pub(crate) struct Part(pub Vec<Fact>);
 
 impl Part {
     pub fn attribute(&self) -> &str {
@@ -38,7 +38,7 @@ impl Part {
 }
 
 /// What a key may be made of.
-pub(super) struct Clues<'c> {
+pub(crate) struct Clues<'c> {
     /// The first one leads an id of several parts.
     pub parts: Vec<Part>,
     /// Texts that may be the whole id.
@@ -48,7 +48,7 @@ pub(super) struct Clues<'c> {
 }
 
 /// An object that the provider would keep at the destination.
-pub(super) struct Found {
+pub(crate) struct Found {
     pub key: Importing,
     /// The configured values in the key.
     pub parts: Vec<Part>,
@@ -65,15 +65,22 @@ impl Found {
         self.parts.iter().flat_map(|part| &part.0)
     }
 
-    fn edits_any(&self, parts: &[Part]) -> bool {
+    pub fn edits_any(&self, parts: &[Part]) -> bool {
         let mut edited = self.edits.iter().filter_map(|edit| edit.path.first()?.name());
         edited.any(|name| parts.iter().any(|part| part.attribute() == name))
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Miss {
+    Absent,
+    /// The provider read an object, but it is another, or would be replaced.
+    Unfit,
+}
+
 /// The attributes of `destination` that could be in a key, and whose values all pass. A key is written down, so no
 /// secret is in it.
-pub(super) fn parts(destination: &Entry<'_>, is_held: impl Fn(&Fact) -> bool) -> Vec<Part> {
+pub(crate) fn parts(destination: &Entry<'_>, is_held: impl Fn(&Fact) -> bool) -> Vec<Part> {
     let is_word = |fact: &Fact| fact.name == fact.attribute && !fact.text.starts_with(['{', '[']);
     let config = destination.schema.block.mark_sensitive(destination.config());
     let fields = config.as_fields().into_iter().flatten();
@@ -114,7 +121,7 @@ struct Experience {
 
 /// Remembers how each type's ids are spelled, so that only its first instance costs a search.
 #[derive(Default)]
-pub(super) struct KeyFinder(FxHashMap<Name, Experience>);
+pub(crate) struct KeyFinder(FxHashMap<Name, Experience>);
 
 impl KeyFinder {
     /// Prefers an id to an identity, which only recent engines can import by.
@@ -125,9 +132,21 @@ impl KeyFinder {
         clues: &Clues<'_>,
         is_right: &dyn Fn(&Found) -> bool,
     ) -> Option<Found> {
-        let mut probe = Probe { outlook, destination, clues, is_right, reads: 0, by_identity: None };
+        self.search(outlook, destination, clues, is_right).ok()
+    }
+
+    /// The same, and tells why there is none.
+    pub fn search(
+        &mut self,
+        outlook: &Outlook<'_>,
+        destination: &Entry<'_>,
+        clues: &Clues<'_>,
+        is_right: &dyn Fn(&Found) -> bool,
+    ) -> Result<Found, Miss> {
+        let mut probe =
+            Probe { outlook, destination, clues, is_right, reads: 0, by_identity: None, miss: Miss::Absent };
         if let Some((identity, parts)) = identity(destination, clues) {
-            probe.by_identity = Some(probe.fetch(Importing::Identity(identity), parts)?);
+            probe.by_identity = Some(probe.fetch(Importing::Identity(identity), parts).ok_or(probe.miss)?);
         }
         let experience = self.0.entry(destination.type_name().clone()).or_default();
         let long = long_orders(destination, &clues.parts).filter(|_| experience.failures < MOST_FAILURES);
@@ -136,10 +155,10 @@ impl KeyFinder {
         let formats = experience.formats.iter().cloned().chain(orders.flat_map(Format::all));
         let Some((found, format)) = probe.by_id(formats) else {
             experience.failures += usize::from(is_thorough);
-            return probe.by_identity;
+            return probe.by_identity.ok_or(probe.miss);
         };
         experience.formats.extend(format.filter(|it| !experience.formats.contains(it)));
-        Some(found)
+        Ok(found)
     }
 }
 
@@ -152,6 +171,7 @@ struct Probe<'p> {
     reads: usize,
     /// If there is one, only an id for this very object will do.
     by_identity: Option<Found>,
+    miss: Miss,
 }
 
 impl Probe<'_> {
@@ -193,6 +213,7 @@ impl Probe<'_> {
         }
         self.reads += 1;
         let object = surveyor.read(destination, &stub)?;
+        self.miss = Miss::Unfit;
         let edits = self.outlook.edits(self.destination, &object)?;
         let found = Found { key, parts, object, edits };
         // The provider may have read a value in another spelling, which its plan then takes for the same.

@@ -13,7 +13,7 @@
 mod convert;
 mod facts;
 mod inline;
-mod keys;
+pub(crate) mod keys;
 mod outlook;
 mod rounds;
 mod successors;
@@ -23,10 +23,9 @@ mod vetoes;
 use terrane_engine::{Difference, Importing};
 
 use crate::Location;
-pub(crate) use outlook::Holders;
-use outlook::{Entry, Outlook};
+pub(crate) use outlook::{Entry, Holders, Outlook};
 pub(crate) use rounds::add_handovers;
-pub(crate) use text::moved_block;
+pub(crate) use text::{import_block, moved_block};
 
 /// A real object that another resource manages from now on, although no `moved` block can say so.
 #[derive(Clone, Debug)]

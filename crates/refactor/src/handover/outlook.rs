@@ -116,7 +116,7 @@ impl<'o> Entry<'o> {
     }
 
     /// An attribute such as a region, which the provider's own setting fills in. All its objects share it.
-    pub(super) fn is_scope(&self, name: &str) -> bool {
+    pub fn is_scope(&self, name: &str) -> bool {
         self.provider.provider.block.attributes.contains_key(name)
             && self.schema.block.attributes.get(name).is_some_and(|it| it.optional && it.computed)
     }

@@ -37,7 +37,7 @@ pub(super) fn conversion_blocks(outlook: &Outlook<'_>, moves: &[Move]) -> Vec<St
 }
 
 /// An id names an object of one state, so with `workspace` the import is only for that one.
-pub(super) fn import_block(to: &AbsResourceInstance, key: &Importing, workspace: Option<&str>) -> String {
+pub(crate) fn import_block(to: &AbsResourceInstance, key: &Importing, workspace: Option<&str>) -> String {
     let condition = workspace
         .map(|name| ("for_each", format!("toset(terraform.workspace == {0} ? [{0}] : [])", quote(name))));
     let key = match key {

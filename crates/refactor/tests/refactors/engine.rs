@@ -66,6 +66,7 @@ fn context(config: &Config) -> Context<'_> {
         providers: &PROVIDERS,
         provisioners: &Nothing,
         substitutes: None,
+        neighbours: None,
         workspace: "default",
         original_dir: ".".into(),
         functions: FunctionContext::default(),

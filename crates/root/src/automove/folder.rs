@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use terrane_config::{Config, Loader};
+use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, Inputs};
 use terrane_provider::{Builtin, Factories};
 use terrane_refactor::ModuleBlocks;
 use terrane_state::State;
-use terrane_store::LockPurpose;
+use terrane_store::{Effect, LockPurpose};
 
 use super::moves_file::{MovesFile, WithMoves};
-use super::new_outputs::{NewOutputs, StateLocation, WithNewOutputs};
+use super::new_outputs::{NewOutputs, WithNewOutputs};
 use super::terragrunt;
-use crate::backend::OtherStates;
+use crate::backend::{OtherStates, StateLocation};
 use crate::files::write_private;
 use crate::workspace::workspaces_of;
 use crate::{Held, Root, failure};
@@ -154,12 +154,7 @@ impl Folder {
         let own = self.moves_file().map_or_else(|_| MovesFile::of_module(self.dir()), |(file, _)| file);
         let others = in_modules.iter().map(|it| (MovesFile::of_module(&it.folder), &*it.blocks));
         let files = WithMoves::new(self.root.environment(), others.chain([(own, blocks)]))?;
-        let mut modules = self.root.installed_modules()?;
-        let (config, mut diags) = self
-            .root
-            .with_early_inputs(|early| Loader::new(files).load(Path::new("."), early, &mut modules))?;
-        diags.retain(|diagnostic| diagnostic.is_error());
-        if diags.is_empty() { Ok(config) } else { Err(diags) }
+        self.root.config_from(files)
     }
 
     /// Encrypted if the state is. `None` if there is no state yet.
@@ -174,6 +169,10 @@ impl Folder {
             failure("Cannot back up the state", format!("{name}: {error}. Nothing was changed."))
         })?;
         Ok(Some(shown.join(&name)))
+    }
+
+    pub(super) fn expect_transfer(&self) {
+        self.held().into_iter().for_each(|held| held.describe_as(Effect::Transfer));
     }
 
     pub(super) fn save(&self, state: &State) -> Result<(), Diagnostics> {

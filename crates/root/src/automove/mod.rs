@@ -4,7 +4,7 @@ mod folder;
 mod modules;
 mod moves_file;
 mod new_outputs;
-mod terragrunt;
+pub(crate) mod terragrunt;
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ use terrane_refactor::{
 
 pub use self::folder::{Folder, open_all};
 use self::modules::LocalModules;
-use self::moves_file::MovesFile;
+pub(crate) use self::moves_file::{MovesFile, WithMoves};
 
 /// Writes nothing.
 pub fn search(
@@ -138,6 +138,9 @@ pub fn move_in_states(
         folders.iter().zip(&rearranged.departed).filter(|(folder, last)| !folder.state().same_content(last));
     for (folder, _) in changing {
         folder.back_up()?.into_iter().for_each(|path| backed_up(&path));
+    }
+    for found in moves.iter().filter(|it| it.from.root != it.to.root) {
+        [found.from.root, found.to.root].into_iter().for_each(|root| folders[root].expect_transfer());
     }
     // Everything arrives before anything departs, so a crash loses no object.
     for states in [&rearranged.arrived, &rearranged.departed] {

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use terrane_config::{Disk, Files};
+use terrane_config::{Config, Disk, Files, Loader};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_environment::Environment;
 
-use crate::failure;
+use crate::{Root, failure};
 
 const MOVES_FILE: &str = "moves.tf";
 
@@ -20,17 +20,23 @@ pub struct MovesFile {
     /// The same, unless that is a copy.
     folder: PathBuf,
     name: &'static str,
+    /// For messages.
+    kind: &'static str,
 }
 
 impl MovesFile {
     pub fn of_module(folder: &Path) -> MovesFile {
-        MovesFile { loaded_from: folder.into(), folder: folder.into(), name: MOVES_FILE }
+        MovesFile { loaded_from: folder.into(), folder: folder.into(), name: MOVES_FILE, kind: "moved" }
     }
 
     pub fn of_unit(unit: &Path, copy: &Path) -> MovesFile {
         let is_of_source = copy.join(MOVES_FILE).exists() && !unit.join(MOVES_FILE).exists();
         let name = if is_of_source { UNIT_MOVES_FILE } else { MOVES_FILE };
-        MovesFile { loaded_from: copy.into(), folder: unit.into(), name }
+        MovesFile { loaded_from: copy.into(), folder: unit.into(), name, kind: "moved" }
+    }
+
+    pub fn of_imports(folder: &Path, loaded_from: &Path, name: &'static str) -> MovesFile {
+        MovesFile { loaded_from: loaded_from.into(), folder: folder.into(), name, kind: "import" }
     }
 
     pub fn name(&self) -> &'static str {
@@ -46,7 +52,7 @@ impl MovesFile {
             file.write_all(addition(&existing, blocks).as_bytes())
                 .inspect_err(|_| drop(file.set_len(existing.len() as u64)))
         };
-        append().map_err(|error| failure("Cannot write the moved blocks", error))
+        append().map_err(|error| failure(format!("Cannot write the {} blocks", self.kind), error))
     }
 
     fn existing(&self) -> Result<Vec<u8>, Diagnostics> {
@@ -57,11 +63,11 @@ impl MovesFile {
                 rival.display(),
                 self.name
             );
-            return Err(Diagnostic::error("Cannot write the moved blocks", detail).into());
+            return Err(Diagnostic::error(format!("Cannot write the {} blocks", self.kind), detail).into());
         }
         match fs_err::read(self.folder.join(self.name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            read => read.map_err(|error| failure("Cannot read the moved blocks", error)),
+            read => read.map_err(|error| failure(format!("Cannot read the {} blocks", self.kind), error)),
         }
     }
 }
@@ -103,6 +109,17 @@ impl WithMoves {
     fn file_in(&self, dir: &Path) -> Option<&(MovesFile, Vec<u8>)> {
         let dir = self.disk.0.absolute(dir).canonicalize().ok()?;
         self.files.iter().find(|(file, _)| file.loaded_from == dir)
+    }
+}
+
+impl Root {
+    /// The configuration as it will be, without its warnings.
+    pub(crate) fn config_from(&self, files: WithMoves) -> Result<Config, Diagnostics> {
+        let mut modules = self.installed_modules()?;
+        let (config, mut diags) =
+            self.with_early_inputs(|early| Loader::new(files).load(Path::new("."), early, &mut modules))?;
+        diags.retain(|diagnostic| diagnostic.is_error());
+        if diags.is_empty() { Ok(config) } else { Err(diags) }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Lets one half of a split root read the outputs that the other half declares, before any apply has stored them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,32 +8,9 @@ use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_environment::Environment;
 use terrane_provider::RemoteStates;
-use terrane_store::Store;
 use terrane_value::{Str, Value};
 
-use crate::backend::OtherStates;
-
-/// Where a state lives, spelled so that two roots which mean one state agree.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum StateLocation {
-    File(PathBuf),
-    Service(String),
-}
-
-impl StateLocation {
-    pub fn of(store: &Store, environment: &Environment) -> StateLocation {
-        let Some(files) = store.backend().files(store.workspace()) else {
-            return StateLocation::Service(store.location());
-        };
-        // A new root has no state yet, and perhaps no folder for it.
-        let file = environment.absolute(files.state);
-        let real = file.ancestors().find_map(|it| {
-            let rest = file.strip_prefix(it).ok()?;
-            Some(it.canonicalize().ok()?.components().chain(rest.components()).collect())
-        });
-        StateLocation::File(real.unwrap_or(file))
-    }
-}
+use crate::backend::{OtherStates, StateLocation};
 
 pub type Outputs = Vec<(Str, Value)>;
 

@@ -4,10 +4,11 @@ use terrane_config::Module;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_store::DEFAULT_WORKSPACE;
 
+use super::hosted::{self, CLOUD};
 use super::migrate::Migration;
 use super::{BackendRecord, Settings, StateFiles, Storage};
 use crate::workspace::workspaces_of;
-use crate::{Root, Tone, failure};
+use crate::{Milestone, Root, Tone, failure};
 
 #[derive(Clone, Debug, Default)]
 pub struct BackendOptions {
@@ -24,7 +25,8 @@ pub struct BackendOptions {
 }
 
 /// Sets up the backend that the root module asks for. Gives the current workspace's state, whose providers
-/// `init` installs too; with `-backend=false` there is none to give, unless it is local.
+/// `init` installs too; with `-backend=false` there is none to give, unless it is local. Nor is there for a token
+/// that may read only outputs.
 pub fn initialize(root: &Root, options: &BackendOptions) -> Result<Option<Storage>, Diagnostics> {
     if options.reconfigure && options.migrate_state {
         return Err(failure(
@@ -37,21 +39,26 @@ pub fn initialize(root: &Root, options: &BackendOptions) -> Result<Option<Storag
     if options.skip {
         return (module.backend.is_none() && module.encryption.is_none()).then(|| open(None)).transpose();
     }
-    root.frontend().announce(Tone::Heading, "\nInitializing the backend...");
+    root.frontend().reach(Milestone::Backend, "\nInitializing the backend...");
     let recorded = if options.reconfigure { None } else { BackendRecord::load(&root.data_path())? };
     let wanted = wanted_record(root, &module, recorded.as_ref(), options)?;
     let is_same = match (&recorded, &wanted) {
         (Some(recorded), Some(wanted)) => recorded.has_same_settings(wanted),
         (recorded, wanted) => recorded.is_none() && wanted.is_none(),
     };
-    if !is_same && recorded.is_some() && !options.migrate_state && !options.force_copy {
+    let is_cloud = [&recorded, &wanted].map(|record| record.as_ref().is_some_and(|it| it.kind == CLOUD));
+    let is_asked_for = options.migrate_state || options.force_copy;
+    // The peers take no flag for a move to a `cloud` block, and from one such block to another they copy nothing.
+    if !is_same && recorded.is_some() && !is_asked_for && !is_cloud[1] {
         return Err(changed().into());
     }
+    let migrates = !is_same && (is_cloud != [true, true] || options.migrate_state);
     let mut storage = open(wanted.clone())?;
-    let mut migration = None;
-    if !is_same {
+    hosted::prepare(root, &storage)?;
+    let (mut migration, mut selected) = (None, root.workspace()?.to_owned());
+    if migrates {
         let pending = migration.insert(Migration::new(open(recorded.clone())?, &storage, root));
-        pending.run(options.force_copy)?;
+        selected = pending.run(options.force_copy)?.unwrap_or(selected);
     }
     if recorded != wanted || options.reconfigure {
         BackendRecord::store(wanted, &root.data_path())?;
@@ -60,8 +67,11 @@ pub fn initialize(root: &Root, options: &BackendOptions) -> Result<Option<Storag
         migration.retire_local_states()?;
         announce(root, &storage);
     }
-    leave_missing_workspace(root, &mut storage)?;
-    Ok(Some(storage))
+    match storage.store.clone().backend().hosted() {
+        Some(service) => hosted::select(root, &mut storage, service, &selected)?,
+        None => leave_missing_workspace(root, &mut storage, &selected)?,
+    }
+    Ok(hosted::may_read_state(&storage.store)?.then_some(storage))
 }
 
 fn wanted_record(
@@ -95,17 +105,29 @@ fn changed() -> Diagnostic {
 }
 
 fn announce(root: &Root, storage: &Storage) {
-    let line = match &storage.record {
-        Some(record) => format!("\nSuccessfully configured the backend {:?}!", record.kind),
-        None => "\nSuccessfully unset the backend. The state is kept locally from now on.".to_owned(),
+    let (milestone, line) = match &storage.record {
+        Some(record) => (
+            Milestone::BackendConfigured,
+            format!("\nSuccessfully configured the backend {:?}!", record.kind),
+        ),
+        None => (
+            Milestone::BackendUnset,
+            "\nSuccessfully unset the backend. The state is kept locally from now on.".to_owned(),
+        ),
     };
-    root.frontend().announce(Tone::Success, &line);
+    root.frontend().reach(milestone, &line);
 }
 
 /// A workspace that was selected on another backend may not exist on this one.
-fn leave_missing_workspace(root: &Root, storage: &mut Storage) -> Result<(), Diagnostics> {
-    let selected = root.workspace()?;
-    if selected == DEFAULT_WORKSPACE || root.workspace_override().is_some() {
+fn leave_missing_workspace(root: &Root, storage: &mut Storage, selected: &str) -> Result<(), Diagnostics> {
+    if root.workspace_override().is_some() {
+        return Ok(());
+    }
+    if selected != root.workspace()? {
+        storage.store = storage.store.with_workspace(selected);
+        return root.record_workspace(selected);
+    }
+    if selected == DEFAULT_WORKSPACE {
         return Ok(());
     }
     let names = workspaces_of(&storage.store)?;

@@ -1,7 +1,9 @@
 //! From the `backend` and `encryption` blocks to a state that can be read or locked.
 
 mod encryption;
+mod hosted;
 mod init;
+mod location;
 mod locking;
 mod migrate;
 mod other_states;
@@ -16,7 +18,9 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 use terrane_store::{Backend, Cipher, Local, LocalPaths, Store, backend_schema, open_backend};
 
+pub use hosted::check_runs_here;
 pub use init::{BackendOptions, initialize};
+pub use location::StateLocation;
 pub use locking::{Held, LockOptions};
 pub use other_states::OtherStates;
 pub use record::BackendRecord;
@@ -87,8 +91,17 @@ impl Root {
         let store = Store::new(backend, workspace, &self.data_path())
             .with_cipher(ciphers.state)
             .with_environment(self.environment());
+        let store = self.with_history(store);
         self.environment().log(format_args!("the state of workspace {workspace} is {}", store.location()));
         Ok(Storage { store, record, plan_cipher: ciphers.plan })
+    }
+
+    pub(crate) fn with_history(&self, store: Store) -> Store {
+        let frontend = self.host().frontend.clone();
+        match &self.host().invocation {
+            Some(invocation) => store.with_history(invocation, move |warning| frontend.warn(warning)),
+            None => store,
+        }
     }
 
     /// Reads a state file that is given by name, with this folder's encryption if it needs any.
@@ -122,7 +135,12 @@ impl Root {
             (files.clone(), self.environment().clone());
         let paths = LocalPaths { environment, state, state_out, backup, ..LocalPaths::default() };
         let Some(record) = record else { return Ok(Arc::new(Local::new(paths))) };
-        Ok(open_backend(&record.kind, &record.settings(backend_schema(&record.kind)?)?, paths)?)
+        Ok(open_backend(
+            &record.kind,
+            &record.settings(backend_schema(&record.kind)?)?,
+            paths,
+            self.discovery(),
+        )?)
     }
 
     /// The current workspace's state, read without a lock. `None` if there is none.

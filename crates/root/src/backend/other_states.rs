@@ -1,12 +1,13 @@
 //! What `terraform_remote_state` reads with.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_environment::Environment;
 use terrane_provider::RemoteStates;
-use terrane_store::{LocalPaths, Store, backend_schema, open_backend};
+use terrane_store::{Discovery, Loaded, LocalPaths, Store, backend_schema, open_backend};
 use terrane_value::{Str, Value};
 
 use super::encryption::RemoteCiphers;
@@ -16,6 +17,7 @@ use crate::workspace::check_workspace_name;
 pub struct OtherStates {
     environment: Environment,
     data_dir: PathBuf,
+    discovery: Arc<dyn Discovery>,
     /// A fault matters only once a state is read.
     ciphers: Result<RemoteCiphers, Diagnostics>,
 }
@@ -23,7 +25,12 @@ pub struct OtherStates {
 impl OtherStates {
     pub fn of(root: &Root) -> Result<OtherStates, Diagnostics> {
         let ciphers = root.root_module().and_then(|module| root.remote_ciphers(&module));
-        Ok(OtherStates { environment: root.environment().clone(), data_dir: root.data_path(), ciphers })
+        Ok(OtherStates {
+            environment: root.environment().clone(),
+            data_dir: root.data_path(),
+            discovery: root.discovery(),
+            ciphers,
+        })
     }
 }
 
@@ -53,7 +60,7 @@ impl OtherStates {
     ) -> Result<Store, Diagnostic> {
         check_workspace_name(workspace)?;
         let paths = LocalPaths { environment: self.environment.clone(), ..LocalPaths::default() };
-        let backend = open_backend(backend, &settings(backend, config)?, paths)?;
+        let backend = open_backend(backend, &settings(backend, config)?, paths, self.discovery.clone())?;
         let ciphers = self
             .ciphers
             .as_ref()
@@ -62,7 +69,10 @@ impl OtherStates {
     }
 
     pub(crate) fn read(store: &Store) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
-        let loaded = store.read()?;
+        let loaded = match super::hosted::outputs_alone(store)? {
+            Some(state) => Loaded { state, exists: true, warnings: Vec::new() },
+            None => store.read()?,
+        };
         if let Some(misplaced) =
             (!loaded.exists).then(|| store.backend().misplaced_state(store.workspace())).flatten()
         {

@@ -15,7 +15,7 @@ pub struct BackendRecord {
     #[serde(rename = "type")]
     pub kind: String,
     /// The block's settings, with those of `-backend-config` over them.
-    config: serde_json::Map<String, serde_json::Value>,
+    pub(super) config: serde_json::Map<String, serde_json::Value>,
     /// The peers' checksum of the block alone. It covers unset settings, so it differs with each engine's schema.
     #[serde(default)]
     hash: u64,
@@ -71,10 +71,33 @@ impl BackendRecord {
                 unreadable(format!("the file has version {}, not {FILE_VERSION}", file.version)).into()
             );
         }
-        Ok(file.backend.filter(|record| !record.kind.is_empty()))
+        let mut record = file.backend.filter(|record| !record.kind.is_empty());
+        // Terraform writes their type beside the tags.
+        if let Some(tags) =
+            record.as_mut().and_then(BackendRecord::tags).filter(|tags| tags["type"].is_array())
+        {
+            *tags = tags["value"].take();
+        }
+        Ok(record)
+    }
+
+    /// Those of a `cloud` block, the one setting whose type is not fixed.
+    fn tags(&mut self) -> Option<&mut serde_json::Value> {
+        self.config.get_mut("workspaces")?.get_mut("tags").filter(|tags| !tags.is_null())
+    }
+
+    /// In the form in which a value of no fixed type is written.
+    fn with_typed_tags(mut self) -> BackendRecord {
+        if let Some(tags) = self.tags() {
+            let implied = json::decode_implied(&tags.to_string()).map(|value| json::encode_type(value.ty()));
+            let ty = implied.ok().and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+            *tags = serde_json::json!({ "value": tags.take(), "type": ty });
+        }
+        self
     }
 
     pub fn store(backend: Option<BackendRecord>, data_dir: &Path) -> Result<(), Diagnostics> {
+        let backend = backend.map(BackendRecord::with_typed_tags);
         let path = file_in(data_dir);
         let write = || {
             std::fs::create_dir_all(data_dir)?;
@@ -104,7 +127,8 @@ impl BackendRecord {
     }
 
     pub fn settings(&self, schema: &Block) -> Result<Value, Diagnostics> {
-        let text = serde_json::Value::Object(set_in(&self.config).into_iter().collect()).to_string();
+        let config = self.clone().with_typed_tags().config;
+        let text = serde_json::Value::Object(set_in(&config).into_iter().collect()).to_string();
         json::decode(&text, schema.implied_type()).map_err(|error| {
             let detail =
                 format!("The recorded settings of the {:?} backend cannot be used: {error}.", self.kind);

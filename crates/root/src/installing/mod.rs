@@ -1,5 +1,6 @@
 //! `init`, and the parts of it that `get` and `providers` do alone.
 
+mod milestone;
 mod modules;
 mod providers;
 
@@ -8,8 +9,9 @@ use std::path::{Path, PathBuf};
 use terrane_diag::Diagnostics;
 use terrane_install::{ModuleInstaller, Reporter, Requirements};
 
+pub use self::milestone::Milestone;
 pub use self::providers::add_state_requirements;
-use crate::{BackendOptions, Root, Tone, backend, failure};
+use crate::{BackendOptions, Root, backend, failure};
 
 #[derive(Clone, Debug, Default)]
 pub struct InitOptions {
@@ -49,17 +51,19 @@ impl Root {
                 let detail = "The -from-module option needs a folder without configuration files.";
                 return Err(failure("Cannot copy a module into this folder", detail));
             }
-            self.frontend().announce(Tone::Plain, "Copying configuration...");
+            self.frontend().reach(Milestone::CopyingConfiguration, "Copying configuration...");
             installer.copy_root(source)?;
         }
         let module = self.root_module()?;
-        if module.files.is_empty() {
+        if module.files.is_empty() && !self.has_tests(&options.test_directory) {
             return Ok(None);
         }
         let storage = backend::initialize(self, &options.backend)?;
         if !options.skip_modules && !module.module_calls.is_empty() {
-            let line = if options.upgrade { "Upgrading modules..." } else { "Initializing modules..." };
-            self.frontend().announce(Tone::Plain, line);
+            match options.upgrade {
+                true => self.frontend().reach(Milestone::UpgradingModules, "Upgrading modules..."),
+                false => self.frontend().reach(Milestone::Modules, "Initializing modules..."),
+            }
         }
         let mut required = match options.skip_modules {
             false => self.requirements(&options.test_directory, installer)?,

@@ -7,8 +7,8 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::{LOCK_FILE, LockFile, Mirror, Platform, ProviderInstaller, Reporter, Requirements};
 use terrane_state::State;
 
-use super::InitOptions;
-use crate::{Host, Root, Tone, failure};
+use super::{InitOptions, Milestone};
+use crate::{Host, Root, failure};
 
 impl Root {
     pub fn lock_file(&self) -> Result<LockFile, Diagnostics> {
@@ -35,7 +35,7 @@ impl Root {
         reporter: &dyn Reporter,
     ) -> Result<(), Diagnostics> {
         let (frontend, config) = (self.frontend(), self.cli_config()?);
-        frontend.announce(Tone::Plain, "\nInitializing provider plugins...");
+        frontend.reach(Milestone::Providers, "\nInitializing provider plugins...");
         config.dev_overrides_warning().into_iter().for_each(|warning| frontend.warn(warning));
         let (old, dirs) = (self.lock_file()?, options.plugin_dirs.clone());
         let mirror = if dirs.is_empty() { Mirror::Configured } else { Mirror::Folders(dirs) };
@@ -50,11 +50,14 @@ impl Root {
             return refuse_changes(&old, &new, self.host());
         }
         new.save(&self.lock_file_path())?;
-        let verb = if old.providers.is_empty() { "created" } else { "updated" };
+        let (milestone, verb) = match old.providers.is_empty() {
+            true => (Milestone::LockFileCreated, "created"),
+            false => (Milestone::LockFileUpdated, "updated"),
+        };
         let line = format!(
             "\nterrane has {verb} the lock file {LOCK_FILE}. Commit it to keep these provider versions."
         );
-        frontend.announce(Tone::Plain, &line);
+        frontend.reach(milestone, &line);
         incomplete_locks_warning(&old, &new).into_iter().for_each(|warning| frontend.warn(warning));
         Ok(())
     }
@@ -65,9 +68,11 @@ impl Root {
         sources: &[String],
         mirror: Mirror,
         platforms: &[Platform],
+        test_directory: &Path,
         reporter: &dyn Reporter,
     ) -> Result<bool, Diagnostics> {
-        let (required, old) = (chosen(self.config()?.provider_requirements(), sources)?, self.lock_file()?);
+        let required = self.requirements(test_directory, &mut self.installed_modules()?)?;
+        let (required, old) = (chosen(required, sources)?, self.lock_file()?);
         let new = self.provider_installer(mirror, &old, reporter)?.lock(&required, platforms)?;
         if new != old {
             new.save(&self.lock_file_path())?;
@@ -75,14 +80,16 @@ impl Root {
         Ok(new != old)
     }
 
-    /// Fills `dir` with the providers that the configuration requires.
+    /// Fills `dir` with the providers that the configuration requires: the locked versions, or else the newest.
     pub fn mirror_providers(
         &self,
         dir: &Path,
         platforms: &[Platform],
+        follows_lock_file: bool,
         reporter: &dyn Reporter,
     ) -> Result<(), Diagnostics> {
-        let (required, locks) = (self.config()?.provider_requirements(), self.lock_file()?);
+        let required = self.config()?.provider_requirements();
+        let locks = if follows_lock_file { self.lock_file()? } else { LockFile::default() };
         let installer = self.provider_installer(Mirror::None, &locks, reporter)?;
         installer.mirror(&required, platforms, &self.environment().resolve(dir))?;
         Ok(())

@@ -1,20 +1,27 @@
 //! The saved plan: everything that applying it needs, so that later edits to the folder change nothing.
 //!
-//! A file is [`MAGIC`], the format's version, three sections that each start with their length (a JSON
-//! [`Provenance`], the base state, the engine's plan), and a CRC-32 of all that. Numbers are little-endian.
+//! It has three sections in an [`Envelope`]: a JSON [`Provenance`], the base state, and the engine's plan. From
+//! format 2 on each is deflated.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
 
+use flate2::Compression;
+use flate2::bufread::DeflateDecoder;
+use flate2::write::DeflateEncoder;
 use serde::{Deserialize, Serialize};
 use terrane_config::Snapshot;
 use terrane_diag::Diagnostic;
-use terrane_engine::Plan;
+use terrane_engine::{Annotations, Plan};
+use terrane_provider::Factories;
 use terrane_state::{State, Update};
+use terrane_store::{RunId, Session};
 
+use super::envelope::{Envelope, damaged};
 use crate::backend::BackendRecord;
 
-const MAGIC: &[u8] = b"terrane plan\n\0";
-const FORMAT: u32 = 1;
+const ENVELOPE: Envelope = Envelope { magic: b"terrane plan\n\0", format: 2 };
 
 /// How many differences a refusal lists.
 const LISTED: usize = 20;
@@ -36,25 +43,31 @@ pub(crate) struct Provenance {
     /// The locked version of each provider.
     pub providers: BTreeMap<String, String>,
     pub config: Snapshot,
+    #[serde(default)]
+    pub annotations: Annotations,
+    /// The unfinished applies that the plan warned of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub interrupted: Vec<RunId>,
 }
 
 impl PlanFile {
     pub fn is_plan(bytes: &[u8]) -> bool {
-        bytes.starts_with(MAGIC)
+        bytes.starts_with(ENVELOPE.magic)
     }
 
     pub fn decode(bytes: &[u8]) -> Result<PlanFile, Diagnostic> {
-        let [provenance, base, plan] = unpack(bytes)?;
-        let provenance: Provenance = serde_json::from_slice(provenance).map_err(|_| damaged())?;
-        Ok(PlanFile {
-            provenance,
-            base: State::decode(base).map_err(|_| damaged())?,
-            plan: Plan::decode(plan)?,
-        })
+        let (format, sections) = ENVELOPE.unpack(bytes)?;
+        let [provenance, base, plan] = sections[..] else { return Err(damaged()) };
+        let open =
+            |section| if format == 1 { Ok(Cow::Borrowed(section)) } else { inflate(section).map(Cow::Owned) };
+        let provenance: Provenance = serde_json::from_slice(&open(provenance)?).map_err(|_| damaged())?;
+        let base = State::decode(&open(base)?).map_err(|_| damaged())?;
+        Ok(PlanFile { provenance, plan: Plan::decode(&open(plan)?, &base)?, base })
     }
 
     /// Refuses a state that differs from the one that was planned against, even at the same serial.
-    pub(crate) fn check_fresh(&self, current: &State) -> Result<(), Diagnostic> {
+    pub(crate) fn check_fresh(&self, session: &Session) -> Result<(), Diagnostic> {
+        let current = session.state();
         let base = &with_identities_of(&self.base, current);
         let detail = if !base.lineage.is_empty() && base.lineage != current.lineage {
             format!(
@@ -63,7 +76,10 @@ impl PlanFile {
             )
         } else if !base.same_content(current) {
             format!("The state has changed since the plan was made:\n{}", differences(base, current))
-        } else if !base.has_managed_resources() && base.serial != current.serial {
+        } else if session.interrupted_runs().iter().any(|run| !self.provenance.interrupted.contains(run)) {
+            "An apply was interrupted since the plan was made, and may have created objects that the state lacks."
+                .to_owned()
+        } else if !base.has_managed_resources() && base.serial != session.serial_found() {
             // Every destroy leads back to this content, so it cannot show that the plan has been applied.
             "The state has been written since the plan was made, so the plan may have been applied."
                 .to_owned()
@@ -74,55 +90,31 @@ impl PlanFile {
     }
 }
 
-pub(crate) fn encode(provenance: &Provenance, base: &State, plan: &Plan) -> Result<Vec<u8>, Diagnostic> {
-    let provenance = serde_json::to_vec(provenance)
-        .map_err(|error| Diagnostic::error("Cannot save the plan", error.to_string()))?;
-    Ok(pack([&provenance, &base.encode(), &plan.encode()?]))
+pub(crate) fn encode(
+    provenance: &Provenance,
+    base: &State,
+    plan: &Plan,
+    providers: &Factories,
+) -> Result<Vec<u8>, Diagnostic> {
+    let plan = plan.encode(base, providers)?;
+    Ok(ENVELOPE.pack(&[
+        &deflate(|out| out.write_all(&serde_json::to_vec(provenance)?))?,
+        &deflate(|out| base.write_compact(out))?,
+        &deflate(|out| out.write_all(&plan))?,
+    ]))
 }
 
-fn pack(sections: [&[u8]; 3]) -> Vec<u8> {
-    let mut bytes = [MAGIC, &FORMAT.to_le_bytes()].concat();
-    for section in sections {
-        bytes.extend((section.len() as u64).to_le_bytes());
-        bytes.extend(section);
-    }
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+fn deflate(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Vec<u8>, Diagnostic> {
+    // The quickest level that also shortens text without repeats.
+    let mut out = DeflateEncoder::new(Vec::new(), Compression::new(2));
+    write(&mut out)
+        .and_then(|()| out.finish())
+        .map_err(|error| Diagnostic::error("Cannot save the plan", error.to_string()))
 }
 
-fn unpack(bytes: &[u8]) -> Result<[&[u8]; 3], Diagnostic> {
-    if bytes.starts_with(b"PK\x03\x04") {
-        return Err(unreadable(
-            "It is a zip archive, as OpenTofu's and Terraform's plans are. terrane reads only its own.",
-        ));
-    }
-    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| unreadable("It is not a plan that terrane saved."))?;
-    let (format, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
-    if u32::from_le_bytes(*format) != FORMAT {
-        return Err(unreadable(format!(
-            "It has format {}, and this terrane reads {FORMAT}.",
-            u32::from_le_bytes(*format)
-        )));
-    }
-    let (mut rest, checksum) = rest.split_last_chunk().ok_or_else(damaged)?;
-    if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
-        return Err(damaged());
-    }
-    let mut section = || {
-        let (length, after) = rest.split_first_chunk()?;
-        let section;
-        (section, rest) = after.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
-        Some(section)
-    };
-    Ok([section().ok_or_else(damaged)?, section().ok_or_else(damaged)?, section().ok_or_else(damaged)?])
-}
-
-fn unreadable(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("Cannot read the plan", detail).hint("Make a plan with \"terrane plan -out=FILE\".")
-}
-
-fn damaged() -> Diagnostic {
-    unreadable("It is damaged or cut short.")
+fn inflate(section: &[u8]) -> Result<Vec<u8>, Diagnostic> {
+    let mut bytes = Vec::new();
+    DeflateDecoder::new(section).read_to_end(&mut bytes).map(|_| bytes).map_err(|_| damaged())
 }
 
 /// OpenTofu drops resource identities whenever it writes a state, which changes nothing that a plan rests on.
@@ -171,27 +163,4 @@ fn describe(base: &State, update: &Update) -> String {
         "removed"
     };
     format!("  - {name} was {verb}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const SECTIONS: [&[u8]; 3] = [b"{}", b"", b"plan"];
-
-    #[test]
-    fn sections_survive_a_round_trip() {
-        assert_eq!(unpack(&pack(SECTIONS)), Ok(SECTIONS));
-    }
-
-    #[test]
-    fn every_cut_and_every_flipped_bit_is_refused() {
-        let whole = pack(SECTIONS);
-        for at in 0..whole.len() {
-            assert!(unpack(&whole[..at]).is_err(), "cut at {at}");
-            let mut flipped = whole.clone();
-            flipped[at] ^= 1;
-            assert!(unpack(&flipped).is_err(), "flipped at {at}");
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! Saving a plan, and taking one up again.
 
+pub(crate) mod envelope;
 mod file;
 
 use std::collections::BTreeMap;
@@ -7,7 +8,7 @@ use std::path::Path;
 
 use terrane_config::{Config, Loader};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::Plan;
+use terrane_engine::{Mode, Plan, PlanOptions, Selection};
 use terrane_store::LockPurpose;
 
 pub use self::file::PlanFile;
@@ -24,7 +25,23 @@ pub struct SavedPlan {
 
 impl LockedRoot<'_> {
     /// `generated` is the configuration that planning made up for imports, which the plan must hold too.
-    pub fn save_plan(&self, plan: &Plan, generated: Option<&str>, path: &Path) -> Result<(), Diagnostics> {
+    /// So must the warnings and errors of planning, the `findings`, for those who review it.
+    pub fn save_plan(
+        &self,
+        plan: &Plan,
+        generated: Option<&str>,
+        findings: &[Diagnostic],
+        path: &Path,
+    ) -> Result<(), Diagnostics> {
+        self.root().write_plan(path, &self.encode_plan(plan, generated, findings)?)
+    }
+
+    pub(crate) fn encode_plan(
+        &self,
+        plan: &Plan,
+        generated: Option<&str>,
+        findings: &[Diagnostic],
+    ) -> Result<Vec<u8>, Diagnostics> {
         let root = self.root();
         let mut config = root.loader().snapshot();
         if let Some(text) = generated {
@@ -37,17 +54,22 @@ impl LockedRoot<'_> {
         let provenance = Provenance {
             terrane_version: env!("CARGO_PKG_VERSION").to_owned(),
             workspace: root.workspace()?.to_owned(),
-            backend: self.storage.record.clone(),
+            backend: self.storage.record_for_plan(&self.config.module, &mut config),
             providers: locked_versions(root)?,
             config,
+            annotations: self.annotations(findings)?,
+            interrupted: self.held.interrupted_runs(),
         };
-        let bytes = self.storage.encrypt_plan(file::encode(&provenance, self.state(), plan)?)?;
-        write_private(&root.environment().resolve(path), &bytes)
-            .map_err(|error| failure("Cannot save the plan", format!("{}: {error}.", path.display())))
+        self.storage.encrypt_plan(file::encode(&provenance, self.state(), plan, &self.providers)?)
     }
 }
 
 impl Root {
+    pub(crate) fn write_plan(&self, path: &Path, bytes: &[u8]) -> Result<(), Diagnostics> {
+        write_private(&self.environment().resolve(path), bytes)
+            .map_err(|error| failure("Cannot save the plan", format!("{}: {error}.", path.display())))
+    }
+
     /// From here on the root has the plan's workspace and variables, whatever is selected or given now.
     pub fn open_plan(&mut self, path: &Path) -> Result<SavedPlan, Diagnostics> {
         self.decode_plan(path, self.read_file(path)?)
@@ -55,6 +77,9 @@ impl Root {
 
     /// The same, for a file that has been read.
     pub fn decode_plan(&mut self, path: &Path, bytes: Vec<u8>) -> Result<SavedPlan, Diagnostics> {
+        if crate::SavedEstate::is_in(&bytes) {
+            return Err(failure("The plan is for several roots", "This command takes the plan of one root."));
+        }
         let file = PlanFile::decode(&self.decrypt_plan(bytes)?).map_err(|mut error| {
             error.summary = format!("Cannot read {} as a plan", path.display());
             error
@@ -77,12 +102,37 @@ impl Root {
             let detail = "Planning failed, so this plan can only be shown.";
             return Err(failure("Cannot apply an incomplete plan", detail));
         }
+        self.note_planned_workspace(&file.provenance.workspace);
         check_providers(self, &file.provenance.providers)?;
-        let storage = self.storage_of(file.provenance.backend.clone(), &config.module, &self.state_files)?;
+        let record = file.provenance.backend.clone().map(|record| self.with_recorded_token(record));
+        let storage = self.storage_of(record, &config.module, &self.state_files)?;
         let locked = LockedRoot::new(self, storage, LockPurpose::Apply, || Ok(config))?;
-        file.check_fresh(locked.state())?;
+        file.check_fresh(&locked.held)?;
         Ok((locked, file.plan))
     }
+}
+
+/// What is wrong with giving planning options to the apply of a saved plan.
+pub fn saved_plan_faults(plan: &Plan, options: &PlanOptions<'_>, chooses_roots: bool) -> Diagnostics {
+    let mut faults = Diagnostics::new();
+    if options.replaces() || options.minimal_refresh || !matches!(options.selection, Selection::All) {
+        let detail = "A saved plan is applied whole, so -target, -exclude, -replace and -minimal-refresh have no effect.";
+        faults.push(Diagnostic::warning("Planning options are ignored", detail));
+    }
+    if chooses_roots {
+        faults.extend(failure(
+            "Incompatible options",
+            "A saved plan is applied whole. Give -root and -exclude-root to the plan.",
+        ));
+    }
+    let is_other_action = options.invoke.is_some() && options.invoke != plan.invocations.requested;
+    if is_other_action || (options.mode != Mode::Normal && options.mode != plan.mode) {
+        faults.extend(failure(
+            "Incompatible options",
+            "The saved plan was not made with this -destroy, -refresh-only or -invoke.",
+        ));
+    }
+    faults
 }
 
 fn locked_versions(root: &Root) -> Result<BTreeMap<String, String>, Diagnostics> {

@@ -1,18 +1,22 @@
 //! Changing a state by hand, without a plan.
 
+mod history;
+mod marks;
 mod merge;
 mod push;
 mod relocation;
+mod reversal;
 
 use std::path::{Path, PathBuf};
 
 use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
-use terrane_store::{LockPurpose, Store};
+use terrane_store::{Effect, LockPurpose, Store};
 
 pub use self::merge::StateMerge;
 use self::relocation::{INVALID_TARGET, Relocation};
+pub use self::reversal::Reversal;
 use crate::{Held, Root, StateFiles};
 
 pub const LIST_HINT: &str = "\"terrane state list\" shows the addresses in the state.";
@@ -65,6 +69,7 @@ impl Root {
         };
         moved.map_err(|error| Diagnostic::error(INVALID_TARGET, error.to_string()))?;
         if !request.dry_run {
+            held_out.iter().flat_map(|other| [other, &held]).for_each(|it| it.describe_as(Effect::Transfer));
             // The destination comes first, so that a crash leaves the objects in both states rather than in neither.
             held_out.iter().zip(&destination).try_for_each(|(held, state)| held.save(state))?;
             held.save(&source)?;
@@ -96,9 +101,8 @@ impl Root {
         };
         let resolve = |path: &Path| self.environment().resolve(path);
         let backup = backup.map(|path| if path == Path::new("-") { path } else { resolve(&path) });
-        Ok(Store::file(&resolve(file), backup)
-            .with_environment(self.environment())
-            .with_cipher(self.ciphers(&*self.storage_module()?)?.state))
+        let store = Store::file(&resolve(file), backup).with_environment(self.environment());
+        Ok(self.with_history(store.with_cipher(self.ciphers(&*self.storage_module()?)?.state)))
     }
 
     /// Edits cannot be planned first, so each keeps a backup of its own. As in the reference, `-` does not stop that.

@@ -11,6 +11,19 @@ use crate::Root;
 const PURPOSE: LockPurpose = LockPurpose::Edit("state-push");
 
 impl Root {
+    /// Gives `show` the stored state, and fails if [`Root::push_state`] would.
+    pub fn preview_push(
+        &self,
+        pushed: &State,
+        force: bool,
+        show: impl FnOnce(&State),
+    ) -> Result<(), Diagnostics> {
+        let store = self.storage()?.store;
+        let stored = if force && store.is_damaged() { None } else { self.read(&store)? }.unwrap_or_default();
+        show(&stored);
+        Ok(if force || stored.is_empty() { Ok(()) } else { check_succession(&stored, pushed) }?)
+    }
+
     /// With `force`, it overwrites a state that is newer, unrelated or damaged.
     pub fn push_state(&self, mut pushed: State, force: bool) -> Result<(), Diagnostics> {
         let store = self.storage()?.store;

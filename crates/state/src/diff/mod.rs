@@ -130,6 +130,7 @@ fn metadata(old: Side, new: Side) -> Vec<AttributeDiff> {
             ("schema_version", serde_json::json!(object.schema_version)),
             ("dependencies", serde_json::json!(dependencies)),
             ("create_before_destroy", serde_json::json!(object.create_before_destroy)),
+            ("skip_destroy", serde_json::json!(object.skip_destroy)),
         ]
     };
     let shown = describe(old).into_iter().zip(describe(new)).filter(|(old, new)| old != new);

@@ -10,8 +10,8 @@ mod write;
 use terrane_diag::Diagnostic;
 use terrane_value::json::{Reader, push_string};
 
-use crate::json::{close, indent};
-use crate::{JsonError, State, UnknownFields};
+use crate::json::{Indenter, close};
+use crate::{Json, JsonError, State, UnknownFields};
 
 /// The version of the language that we implement, which state records as its writer's.
 pub const LANGUAGE_VERSION: &str = "1.11.5";
@@ -36,27 +36,58 @@ pub enum FormatError {
     TooNew(u64),
 }
 
+/// The top-level field in which an apply that has not ended says what it creates.
+const NOTE: &str = "terrane_unfinished";
+
 impl State {
+    /// An apply's note is about the place where a state is stored, and no part of its content, so it is dropped.
     pub fn decode(bytes: &[u8]) -> Result<State, FormatError> {
+        State::decode_with_note(bytes).map(|(state, _)| state)
+    }
+
+    pub fn decode_with_note(bytes: &[u8]) -> Result<(State, Option<Json>), FormatError> {
         // PowerShell's `>` writes these, and the reference refuses them too.
         if matches!(bytes, [0xef, 0xbb, 0xbf, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Err(FormatError::ByteOrderMark);
         }
         let text = str::from_utf8(bytes).map_err(|_| FormatError::Binary)?;
-        read::state(text).map_err(|error| match text.lines().any(|line| line.starts_with("<<<<<<< ")) {
-            true => FormatError::ConflictMarkers,
-            false => error,
-        })
+        let has_markers = || text.lines().any(|line| line.starts_with("<<<<<<< "));
+        let mut state = read::state(text)
+            .map_err(|error| if has_markers() { FormatError::ConflictMarkers } else { error })?;
+        let note = state.unknown_fields.remove(NOTE);
+        Ok((state, note))
+    }
+
+    pub fn encode_with_note(&self, note: Option<Json>) -> Vec<u8> {
+        let Some(note) = note else { return self.encode() };
+        let mut noted = self.clone();
+        noted.unknown_fields.insert(NOTE.to_owned(), note);
+        noted.encode()
     }
 
     /// The canonical, indented bytes.
     pub fn encode(&self) -> Vec<u8> {
-        indent(&self.encode_compact())
+        let mut indenter = Indenter::default();
+        write::state(self, &mut |piece| indenter.push(piece));
+        indenter.finish()
     }
 
     /// The same content as [`State::encode`] on one line, for files that nobody reads.
     pub fn encode_compact(&self) -> String {
-        write::state(self)
+        let mut text = String::new();
+        write::state(self, &mut |piece| text.push_str(piece));
+        text
+    }
+
+    /// The same in pieces, so that a large state need not be held as text.
+    pub fn write_compact(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        let mut written = Ok(());
+        write::state(self, &mut |piece| {
+            if written.is_ok() {
+                written = out.write_all(piece.as_bytes());
+            }
+        });
+        written
     }
 }
 

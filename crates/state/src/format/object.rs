@@ -61,6 +61,7 @@ impl<'a> ObjectReader<'a> {
             | "private"
             | "dependencies"
             | "create_before_destroy"
+            | "skip_destroy"
                 if reader.null() => {}
             "status" => object.status = read_status(reader)?,
             "schema_version" => object.schema_version = unsigned(reader)?,
@@ -83,6 +84,7 @@ impl<'a> ObjectReader<'a> {
             }
             "dependencies" => object.dependencies = self.dependencies(reader)?,
             "create_before_destroy" => object.create_before_destroy = reader.bool()?,
+            "skip_destroy" => object.skip_destroy = reader.bool()?,
             _ => drop(object.unknown_fields.insert(name.to_owned(), self.json(reader)?)),
         }
         Ok(())
@@ -181,6 +183,9 @@ impl ObjectWriter {
         }
         if object.create_before_destroy {
             out.key("create_before_destroy").raw("true");
+        }
+        if object.skip_destroy {
+            out.key("skip_destroy").raw("true");
         }
         out.unknown_fields(&object.unknown_fields);
     }

@@ -171,8 +171,9 @@ fn read_key(reader: &mut Reader) -> Read<InstanceKey> {
         Token::Null if reader.null() => Ok(InstanceKey::None),
         Token::String => Ok(InstanceKey::Str(reader.string()?.into())),
         _ => {
-            let number = reader.number()?.parse::<terrane_value::Number>().ok();
-            let index = number.and_then(|number| number.as_i64()).filter(|index| *index >= 0);
+            let text = reader.number()?;
+            let in_any_notation = || text.parse::<terrane_value::Number>().ok()?.as_i64();
+            let index = text.parse().ok().or_else(in_any_notation).filter(|index| *index >= 0);
             index
                 .map(InstanceKey::Int)
                 .ok_or_else(|| reader.error("expected a string or an index as the key"))

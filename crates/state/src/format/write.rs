@@ -6,7 +6,11 @@ use super::object::ObjectWriter;
 use super::{LANGUAGE_VERSION, Writer, checks, output};
 use crate::{ResourceState, State};
 
-pub(super) fn state(state: &State) -> String {
+/// How much text is gathered before it is handed on.
+const PIECE: usize = 64 << 10;
+
+/// Hands the text to `take` in pieces, each of which ends between two values.
+pub(super) fn state(state: &State, take: &mut dyn FnMut(&str)) {
     let mut resources: Vec<_> = state
         .resources
         .iter()
@@ -24,12 +28,12 @@ pub(super) fn state(state: &State) -> String {
             state.outputs.iter().for_each(|(name, each)| output::write(out.key(name), each));
         });
         out.key("resources").array(resources, |out, (module, address, each)| {
-            out.object(|out| resource(out, &mut objects, &module, address, each));
+            out.object(|out| resource(out, &mut objects, &module, address, each, take));
         });
         checks::write(out.key("check_results"), state);
         out.unknown_fields(&state.unknown_fields);
     });
-    out.finish()
+    take(&out.finish());
 }
 
 fn resource(
@@ -38,6 +42,7 @@ fn resource(
     module: &str,
     address: &AbsResource,
     resource: &ResourceState,
+    take: &mut dyn FnMut(&str),
 ) {
     if !module.is_empty() {
         out.key("module").string(module);
@@ -54,6 +59,10 @@ fn resource(
         instance.objects().map(move |(deposed, object)| (key, instance, deposed, object))
     });
     out.key("instances").array(entries, |out, (key, instance, deposed, object)| {
+        if out.0.len() >= PIECE {
+            take(&out.0);
+            out.0.clear();
+        }
         out.object(|out| {
             match key {
                 InstanceKey::None => {}

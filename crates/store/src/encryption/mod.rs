@@ -102,6 +102,10 @@ impl Cipher for Encryption {
         seal().map_err(|cause| Diagnostic::error(format!("Failed to encrypt the {}", self.subject), cause))
     }
 
+    fn encrypts(&self) -> bool {
+        !matches!(self.method, Method::Unencrypted)
+    }
+
     fn open(&self, stored: &[u8]) -> Result<Opened, Diagnostic> {
         let Some(envelope) = parse_object::<Envelope>(stored) else { return self.open_plain(stored) };
         let failed =

@@ -91,7 +91,7 @@ pub(super) fn digest(object: &Object) -> String {
 
 /// What version 1 of the journal recorded.
 pub(super) fn digest_with_identity(object: &Object) -> String {
-    let known = Object { unknown_fields: UnknownFields::new(), ..object.clone() };
+    let known = Object { skip_destroy: false, unknown_fields: UnknownFields::new(), ..object.clone() };
     crate::digest(&serde_json::to_vec(&known).unwrap_or_default())
 }
 

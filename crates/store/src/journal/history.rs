@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
-use terrane_state::{Mutation, Update};
+use terrane_state::{ActionStage, Mutation, Update};
 
 use super::track::Track;
-use super::{Cause, Change, Entry, Header, Intents, ObjectKey, Sequence, Upload};
+use super::{Actions, Cause, Change, Entry, Header, Intents, ObjectKey, Sequence, Upload};
 
 /// It keeps the changes that were uploaded too, because the state can be put back at any time.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(crate) struct History {
     pub open: Intents,
     /// Those of earlier runs.
     pub interrupted: Intents,
+    pub actions: Actions,
+    pub earlier_actions: Actions,
     /// The serials below this one were used by the runs whose results it took over.
     pub least_serial: u64,
 }
@@ -39,6 +41,8 @@ impl History {
             Entry::Interrupted { addr, deposed, operation } => {
                 self.interrupted.insert((addr, deposed), operation);
             }
+            Entry::Action { name, stage } => drop(self.actions.insert(name, stage)),
+            Entry::EarlierAction { name, stage } => drop(self.earlier_actions.insert(name, stage)),
             Entry::Changes { number, changes } => {
                 let own = changes.iter().filter(|change| !change.cause.is_another_runs());
                 for key in own.filter_map(Change::key) {
@@ -142,7 +146,11 @@ impl History {
             earlier.map(|((addr, deposed), operation)| Entry::Interrupted { addr, deposed, operation });
         let own = self.open.clone().into_iter();
         let own = own.map(|((addr, deposed), operation)| Entry::Intent { addr, deposed, operation });
-        earlier.chain(own).collect()
+        let earlier_actions = self.earlier_actions.clone().into_iter();
+        let earlier_actions = earlier_actions.map(|(name, stage)| Entry::EarlierAction { name, stage });
+        let actions = self.actions.clone().into_iter().filter(|(_, stage)| *stage != ActionStage::Finished);
+        let actions = actions.map(|(name, stage)| Entry::Action { name, stage });
+        earlier.chain(own).chain(earlier_actions).chain(actions).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each run writes a file of its own and holds an `flock` on it, so a file without one is a dead run's.
 //! The entries of a run, alive or dead, add up to a [`History`], which [`reconcile`] lays over a stored state.
 
+mod actions;
 mod change;
 mod evidence;
 mod format;
@@ -20,8 +21,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use terrane_addr::{AbsResourceInstance, DeposedKey};
-use terrane_state::Mutation;
+use terrane_state::{ActionStage, Mutation};
 
+pub(crate) use actions::Actions;
 pub(crate) use change::{Cause, Change, describe};
 pub(crate) use evidence::Evidence;
 pub use format::check_journal;
@@ -30,7 +32,7 @@ pub(crate) use reconcile::{Reconciled, reconcile};
 pub(crate) use recovery::{Journals, Recovery, doubt_warning};
 pub(crate) use writer::Journal;
 
-use crate::disk;
+use crate::{RunId, disk};
 
 const EXTENSION: &str = "journal";
 
@@ -61,6 +63,15 @@ pub(crate) enum Entry {
         deposed: Option<DeposedKey>,
         operation: Mutation,
     },
+    Action {
+        name: String,
+        stage: ActionStage,
+    },
+    /// How far an action came in an earlier run that did not finish.
+    EarlierAction {
+        name: String,
+        stage: ActionStage,
+    },
     /// Changes that belong together.
     Changes {
         number: Sequence,
@@ -85,6 +96,9 @@ pub(crate) struct Header {
     /// The fingerprint of the stored state that the run started from, if there was one. In version 1, the
     /// backend's version of it.
     pub base: Option<String>,
+    /// Ties the journal to the run's note in the state, and to its entry in the state's history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
 }
 
 /// A state that the run sent to the backend.

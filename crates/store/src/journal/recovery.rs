@@ -5,15 +5,17 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use terrane_diag::Diagnostic;
+use terrane_diag::{Diagnostic, Kind};
 use terrane_state::{Mutation, State};
 
 use super::change::name;
 use super::evidence::object_at;
 use super::track::is_equal;
-use super::{Change, Evidence, Header, History, Intents, describe, format, list, reconcile, writer};
+use super::{
+    Actions, Change, Evidence, Header, History, Intents, actions, describe, format, list, reconcile, writer,
+};
 use crate::store::Fetched;
-use crate::{Store, bulleted, disk};
+use crate::{RunId, Store, bulleted, disk};
 
 /// How long a killed process may take to let go of its files.
 const DYING: Duration = Duration::from_millis(10);
@@ -26,6 +28,8 @@ pub(crate) struct Journals(Vec<(PathBuf, History)>);
 #[derive(Default)]
 pub(crate) struct Recovery {
     files: Vec<PathBuf>,
+    /// Oldest first.
+    pub runs: Vec<RunId>,
     /// The stored state, with the results that fit it.
     pub state: State,
     /// What makes that state of the stored one. Empty if they are the same.
@@ -33,6 +37,7 @@ pub(crate) struct Recovery {
     /// The serial for storing it.
     pub serial: u64,
     pub interrupted: Intents,
+    pub actions: Actions,
     doubted: Vec<String>,
     /// The results that do not fit the stored state. Nothing may be written until they are settled.
     pub conflicts: Vec<Diagnostic>,
@@ -63,8 +68,11 @@ impl Journals {
         let serial = stored.state.serial.saturating_add(1);
         let mut recovery = Recovery { state: stored.state.clone(), serial, ..Recovery::default() };
         for (path, mut history) in self.0 {
+            recovery.runs.extend(history.header.run.clone());
             recovery.interrupted.append(&mut history.interrupted);
             recovery.interrupted.append(&mut history.open);
+            recovery.actions.append(&mut history.earlier_actions);
+            recovery.actions.append(&mut history.actions);
             let evidence = Evidence::gather(&history, stored, || store.backed_up_state());
             match evidence.is_own || belongs_to(&history, &stored.state) {
                 true => recovery.take(&path, history, evidence),
@@ -111,7 +119,10 @@ impl Recovery {
     }
 
     pub fn warnings(&self) -> Vec<Diagnostic> {
-        interrupted_warnings(&self.interrupted).chain(doubt_warning(&self.doubted)).collect()
+        interrupted_warnings(&self.interrupted)
+            .chain(actions::warning(&self.actions))
+            .chain(doubt_warning(&self.doubted))
+            .collect()
     }
 }
 
@@ -186,8 +197,9 @@ fn interrupted_warnings(intents: &Intents) -> impl Iterator<Item = Diagnostic> {
     let (creates, others) = (of(true), of(false));
     let creates = creates.first().map(|first| {
         let detail = "An earlier run was interrupted while it created these, so they may exist without being in the state:";
-        Diagnostic::warning("A create was interrupted", format!("{detail}{}", bulleted(&creates))).hint(format!(
-            "Look for each. If it exists, delete it or import it: terrane import '{}' ID",
+        Diagnostic::warning("A create was interrupted", format!("{detail}{}", bulleted(&creates))).of_kind(Kind::Unrecorded).hint(format!(
+            "\"terrane recover\" looks for them. Or look for each, and if it exists, delete it or import it: \
+             terrane import '{}' ID",
             first.replace('\'', "'\\''")
         ))
     });

@@ -10,6 +10,7 @@ pub(crate) mod aws;
 mod azure;
 mod consul;
 mod gcs;
+mod hosted;
 mod http;
 pub(crate) mod names;
 mod pg;
@@ -27,28 +28,56 @@ use terrane_environment::Environment;
 use terrane_value::Value;
 use terrane_value::schema::Block;
 
+pub use self::hosted::{DEFAULT_HOST, Discovery, Hosted};
 use self::settings::Settings;
 use crate::{Backend, BackendError, BackendResult, DEFAULT_WORKSPACE, LockInfo};
 
 pub struct Kind {
     pub name: &'static str,
     pub schema: LazyLock<Block>,
-    open: fn(Settings) -> Result<Arc<dyn Backend>, String>,
+    open: Opener,
 }
 
-pub static KINDS: [Kind; 6] = [
-    Kind { name: "azurerm", schema: LazyLock::new(azure::schema), open: azure::open },
-    Kind { name: "consul", schema: LazyLock::new(consul::schema), open: consul::open },
-    Kind { name: "gcs", schema: LazyLock::new(gcs::schema), open: gcs::open },
-    Kind { name: "http", schema: LazyLock::new(http::schema), open: http::open },
-    Kind { name: "pg", schema: LazyLock::new(pg::schema), open: pg::open },
-    Kind { name: "s3", schema: LazyLock::new(s3::schema), open: s3::open },
+type Opened = Result<Arc<dyn Backend>, String>;
+
+enum Opener {
+    Direct(fn(Settings) -> Opened),
+    /// Its address and token are found as a registry's are.
+    Discovered(fn(Settings, Arc<dyn Discovery>) -> Opened),
+}
+
+pub static KINDS: [Kind; 8] = [
+    Kind { name: "azurerm", schema: LazyLock::new(azure::schema), open: Opener::Direct(azure::open) },
+    Kind {
+        name: "cloud",
+        schema: LazyLock::new(hosted::cloud_schema),
+        open: Opener::Discovered(hosted::open_cloud),
+    },
+    Kind { name: "consul", schema: LazyLock::new(consul::schema), open: Opener::Direct(consul::open) },
+    Kind { name: "gcs", schema: LazyLock::new(gcs::schema), open: Opener::Direct(gcs::open) },
+    Kind { name: "http", schema: LazyLock::new(http::schema), open: Opener::Direct(http::open) },
+    Kind { name: "pg", schema: LazyLock::new(pg::schema), open: Opener::Direct(pg::open) },
+    Kind {
+        name: "remote",
+        schema: LazyLock::new(hosted::remote_schema),
+        open: Opener::Discovered(hosted::open_remote),
+    },
+    Kind { name: "s3", schema: LazyLock::new(s3::schema), open: Opener::Direct(s3::open) },
 ];
 
 impl Kind {
     /// Checks the settings. Nothing is contacted before the first call.
-    pub fn open(&self, environment: &Environment, settings: &Value) -> Result<Arc<dyn Backend>, Diagnostic> {
-        Settings::new(environment, &self.schema, settings).and_then(self.open).map_err(|cause| {
+    pub fn open(
+        &self,
+        environment: &Environment,
+        settings: &Value,
+        discovery: Arc<dyn Discovery>,
+    ) -> Result<Arc<dyn Backend>, Diagnostic> {
+        let open = |settings| match self.open {
+            Opener::Direct(open) => open(settings),
+            Opener::Discovered(open) => open(settings, discovery),
+        };
+        Settings::new(environment, &self.schema, settings).and_then(open).map_err(|cause| {
             let detail = format!("In the settings of the {} backend, {cause}.", self.name);
             Diagnostic::error("Invalid backend configuration", detail)
         })
@@ -80,6 +109,12 @@ impl<T: Clone> Held<T> {
         self.0.lock().insert(workspace.to_owned(), lock);
     }
 
+    fn update(&self, workspace: &str, change: impl FnOnce(&mut T)) {
+        if let Some(lock) = self.0.lock().get_mut(workspace) {
+            change(lock);
+        }
+    }
+
     /// Forgets the lock only once it is released, so that a failed release can be tried again.
     fn release(&self, workspace: &str, release: impl FnOnce(T) -> BackendResult<()>) -> BackendResult<()> {
         self.get(workspace).map_or(Ok(()), release)?;
@@ -99,6 +134,15 @@ fn undone_if_unanswered<T>(
         let _ = undo();
     }
     attempt
+}
+
+/// Turns a refusal into an error that names the permission which the request needs.
+fn needing(permission: &str, reply: terrane_http::Reply) -> BackendResult<terrane_http::Reply> {
+    // S3 gives the same status for a version in cold storage.
+    if reply.status != 403 || reply.has_error_code("InvalidObjectState") {
+        return Ok(reply);
+    }
+    Err(BackendError::Fatal(format!("{}\nThis needs the permission {permission}.", reply.error())))
 }
 
 fn with_default_first(others: impl IntoIterator<Item = String>) -> Vec<String> {

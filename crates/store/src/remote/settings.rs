@@ -53,7 +53,7 @@ impl Settings {
         names.iter().find_map(|name| self.environment.variable(name)).map(str::to_owned)
     }
 
-    fn get(&self, name: &str) -> Option<&Value> {
+    pub fn get(&self, name: &str) -> Option<&Value> {
         self.value.get(name).filter(|value| !value.is_null())
     }
 

@@ -5,9 +5,11 @@ use terrane_state::State;
 
 use super::failure::StoreFailure;
 use crate::backend::random_uuid;
+use crate::history::Credit;
 use crate::journal::{Header, History};
-use crate::store::{CANNOT_SAVE, Fetched, WriteFailure, fingerprint};
-use crate::{BackendError, LockPurpose, Locking, Store};
+use crate::note::Note;
+use crate::store::{CANNOT_SAVE, Fetched, WriteFailure};
+use crate::{BackendError, Effect, LockPurpose, Locking, Store};
 
 pub(super) struct Destination {
     pub stored: Fetched,
@@ -18,16 +20,29 @@ pub(super) struct Destination {
     /// The last write was one of this apply's snapshots.
     pub is_snapshot: bool,
     pub is_closed: bool,
+    /// What the history says of the next write.
+    pub credit: Credit,
     is_read_only: bool,
     /// Of the state that the run started from.
     first_serial: u64,
     /// Another first run may be under way, so a state that appears can be that run's.
     may_have_company: bool,
+    /// There was no state when the run began.
+    is_first: bool,
 }
 
 impl Destination {
     pub fn new(store: &Store, stored: Fetched, lineage: &str, locking: Locking) -> Destination {
+        let effect = match locking.purpose {
+            LockPurpose::Edit(_) if store.backend.files(&store.workspace).is_some_and(|it| it.is_copy) => {
+                Effect::Transfer
+            }
+            LockPurpose::Edit(_) => Effect::Edit,
+            _ => Effect::Apply,
+        };
         Destination {
+            credit: Credit::Own(effect),
+            is_first: stored.version.is_none(),
             first_serial: stored.state.serial,
             stored,
             lineage: if lineage.is_empty() { random_uuid() } else { lineage.to_owned() },
@@ -46,11 +61,16 @@ impl Destination {
             workspace: store.workspace.clone(),
             lineage: self.lineage.clone(),
             base: self.stored.fingerprint.clone(),
+            run: Some(store.run.clone()),
         }
     }
 
-    pub fn holds(&self, state: &State) -> bool {
-        self.stored.version.is_some() && !self.stored.outdated && self.stored.state.same_content(state)
+    pub fn holds(&self, state: &State, note: &Note) -> bool {
+        let stored = &self.stored;
+        stored.version.is_some()
+            && !stored.outdated
+            && stored.note == *note
+            && stored.state.same_content(state)
     }
 
     /// `state` as the successor of the stored one.
@@ -62,28 +82,36 @@ impl Destination {
     }
 
     /// The bytes for `state`, if this run may still write.
-    pub fn prepare(&self, store: &Store, state: &State) -> Result<Vec<u8>, Diagnostic> {
+    pub fn prepare(&self, store: &Store, state: &State, note: &Note) -> Result<Vec<u8>, Diagnostic> {
         if self.is_closed || self.is_read_only {
             return Err(Diagnostic::error(CANNOT_SAVE, "The state is not locked for writing."));
         }
         if self.stored.outdated && store.cipher.is_some() {
             store.backend.back_up_as(&store.workspace, store.encode(&self.stored.state)?);
         }
-        let bytes = store.encode(state)?;
+        let bytes = store.encode_with_note(state, note)?;
         store.backend.check_lock(&store.workspace).map_err(|error| error.into_diagnostic(CANNOT_SAVE))?;
         Ok(bytes)
     }
 
     /// Writes the bytes of `state`, if nothing else has written since this run last looked.
-    pub fn write(&mut self, store: &Store, state: State, bytes: &[u8]) -> Result<(), WriteFailure> {
-        let version = store.write(bytes, self.stored.version.as_ref()).inspect_err(|failure| {
-            // The write may be half done, so whatever is read next has to be written again.
-            self.stored.outdated |= failure.error != BackendError::Conflict && !failure.is_certain;
-        })?;
+    pub fn write(
+        &mut self,
+        store: &Store,
+        state: State,
+        note: Note,
+        bytes: &[u8],
+    ) -> Result<(), WriteFailure> {
+        let label = store.label(&self.credit, &self.stored, bytes);
+        let version =
+            store.write(bytes, self.stored.version.as_ref(), label.as_ref()).inspect_err(|failure| {
+                // The write may be half done, so whatever is read next has to be written again.
+                self.stored.outdated |= failure.error != BackendError::Conflict && !failure.is_certain;
+            })?;
         self.lineage.clone_from(&state.lineage);
         self.first_serial = self.first_serial.min(state.serial);
-        self.stored =
-            Fetched { state, version: Some(version), fingerprint: Some(fingerprint(bytes)), outdated: false };
+        let replaced = std::mem::replace(&mut self.stored, Fetched::written(state, note, bytes, version));
+        store.keep_written(&replaced, &self.stored, label);
         Ok(())
     }
 
@@ -92,7 +120,7 @@ impl Destination {
         let Some(mut fresh) = store.fetch_if_changed(self.stored.version.as_ref())? else { return Ok(()) };
         if fresh.version.is_some() && fresh.state == self.stored.state {
             // Some servers hand back other bytes than they were given.
-            self.stored.version = fresh.version;
+            (self.stored.version, self.stored.note) = (fresh.version, fresh.note);
             return Ok(());
         }
         if !self.is_related(&fresh) {
@@ -112,8 +140,14 @@ impl Destination {
 
     fn is_related(&self, fresh: &Fetched) -> bool {
         let is_joinable = self.may_have_company || !fresh.state.has_managed_resources();
+        // A first run that has stored no more than its note has made no lineage worth keeping.
+        let has_only_noted = self.is_first
+            && !self.is_shared
+            && !self.stored.state.has_managed_resources()
+            && self.may_have_company;
         fresh.version.is_some()
             && match self.stored.version {
+                Some(_) if has_only_noted && self.stored.note != Note::default() => true,
                 Some(_) => [&self.lineage, &self.stored.state.lineage].contains(&&fresh.state.lineage),
                 None => fresh.state.lineage == self.lineage || is_joinable,
             }

@@ -5,23 +5,26 @@ mod failure;
 mod run;
 mod snapshots;
 mod storing;
+mod unrecorded;
 
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_state::{Intent, Sink, State, Update};
+use terrane_state::{ActionStage, Intent, Sink, State, Update};
 
 use self::destination::Destination;
 use self::run::Run;
 use self::snapshots::{Pace, Snapshots};
+use crate::history::Credit;
 use crate::journal::{Cause, Entry, History, Journal, Journals, doubt_warning};
-use crate::{Loaded, LockPurpose, Locking, Store};
+use crate::{Effect, Loaded, LockPurpose, Locking, Store};
 
 /// A locked state. As a [`Sink`] it journals an apply's results and stores snapshots in the background.
 /// Dropping it unlocks, and leaves what was not stored in the journal.
 pub struct Session {
     loaded: Loaded,
+    serial_found: u64,
     shared: Arc<Shared>,
     snapshots: Snapshots,
 }
@@ -60,27 +63,46 @@ impl Session {
         if let Some(conflict) = recovery.conflicts.pop() {
             return Err(conflict);
         }
-        let (exists, warnings) =
+        let (exists, mut warnings) =
             (stored.version.is_some() || !recovery.changes.is_empty(), recovery.warnings());
+        let may_write = locking.purpose != LockPurpose::Plan;
+        let must_recover = recovery.has_files() && may_write;
+        let note = unrecorded::note_after(&stored.note, &recovery);
+        // Once a journal has made up for all of it, there is nothing to tell.
+        warnings.extend(note.warning().filter(|_| !must_recover || !note.runs().is_empty()));
+        if may_write {
+            store.keep_read(&stored);
+        }
+        let serial_found = stored.state.serial;
         let destination = Destination::new(&store, stored, &recovery.state.lineage, locking);
         let mut history = History::new(destination.header(&store), []);
         history.interrupted = std::mem::take(&mut recovery.interrupted);
+        history.earlier_actions = std::mem::take(&mut recovery.actions);
         let shared = Shared {
             journal: Journal::new(store.journal_stem(), store.cipher.clone(), history.header.clone()),
             destination: Mutex::new(destination),
-            run: Mutex::new(Run::new(history)),
+            run: Mutex::new(Run::new(history, note)),
             is_interrupted: OnceLock::new(),
             store,
         };
-        let must_recover = recovery.has_files() && locking.purpose != LockPurpose::Plan;
         let state = if must_recover { shared.recover(recovery)? } else { recovery.state };
         let loaded = Loaded { state, exists, warnings };
-        Ok(Session { loaded, shared: Arc::new(shared), snapshots: Snapshots::default() })
+        Ok(Session { loaded, serial_found, shared: Arc::new(shared), snapshots: Snapshots::default() })
     }
 
     /// The state as it was when the session began. Empty if there is none.
     pub fn state(&self) -> &State {
         &self.loaded.state
+    }
+
+    /// The state as this run last read or wrote it.
+    pub fn stored_state(&self) -> State {
+        self.shared.destination.lock().stored.state.clone()
+    }
+
+    /// The stored serial before this session stored what dead runs left.
+    pub fn serial_found(&self) -> u64 {
+        self.serial_found
     }
 
     pub fn exists(&self) -> bool {
@@ -99,6 +121,11 @@ impl Session {
     /// Once `is_interrupted` says so, results are uploaded without waiting for the timer.
     pub fn hurry_when(&self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) {
         self.shared.is_interrupted.get_or_init(|| Box::new(is_interrupted));
+    }
+
+    /// Tells the history that what is written from now on is more than an edit.
+    pub fn describe_as(&self, effect: Effect) {
+        self.shared.destination.lock().credit = Credit::Own(effect);
     }
 
     /// Stores an edited state under the stored lineage and the next serial, unless nothing changed.
@@ -121,6 +148,9 @@ impl Session {
         let entry = run.advance(self.state(), state, Cause::Bookkeeping);
         entry.into_iter().for_each(|entry| self.shared.journal.push(entry));
         run.settle_interrupted(coverage);
+        run.close_note(&self.store().run, coverage);
+        // The apply has said itself which actions it did not come to.
+        run.history.actions.retain(|_, stage| *stage != ActionStage::Due);
         drop(run);
         self.shared.conclude()
     }
@@ -141,6 +171,7 @@ impl Session {
         let shared = self.shared.clone();
         move || {
             shared.run.lock().halt(Diagnostic::error("Interrupted", "The run was stopped."));
+            shared.run.lock().close_note(&shared.store.run, Coverage::Failed);
             let has_begun = shared.run.lock().has_begun;
             let mut findings = if has_begun { shared.conclude() } else { Diagnostics::new() };
             findings.absorb(shared.release());
@@ -186,6 +217,7 @@ impl Sink for Session {
         let entry = run.advance(self.state(), start, Cause::Bookkeeping);
         entry.into_iter().for_each(|entry| self.shared.journal.push(entry));
         drop(run);
+        self.store_note(start)?;
         self.snapshots.start(self.shared.clone(), Pace::of(self.store())?)
     }
 
@@ -209,6 +241,21 @@ impl Sink for Session {
     fn barrier(&self) -> Result<(), Diagnostic> {
         self.shared.run.lock().may_start()?;
         self.shared.sync_journal()
+    }
+
+    fn action(&self, name: &str, stage: ActionStage) -> Result<(), Diagnostic> {
+        let (entry, journal) = (Entry::Action { name: name.to_owned(), stage }, &self.shared.journal);
+        if stage == ActionStage::Started {
+            self.shared.run.lock().may_start()?;
+        }
+        self.shared.run.lock().history.add(entry.clone());
+        journal.push(entry);
+        match stage {
+            ActionStage::Due => Ok(()),
+            ActionStage::Started | ActionStage::Finished => {
+                journal.flush().inspect_err(|error| self.shared.run.lock().halt(error.clone()))
+            }
+        }
     }
 
     fn record(&self, updates: Vec<Update>) -> Result<(), Diagnostic> {

@@ -1,10 +1,13 @@
 //! What a run knows in memory: its view of the state, and its history.
 
+use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_state::{Mutation, State, Update};
 
 use super::Coverage;
+use crate::RunId;
 use crate::journal::{Cause, Change, Entry, History, Sequence};
+use crate::note::Note;
 
 #[derive(Default)]
 pub(super) struct Run {
@@ -16,13 +19,19 @@ pub(super) struct Run {
     /// The last changes that it took over from dead runs.
     pub recovered: Sequence,
     pub has_begun: bool,
+    /// The creates without a result in `view`: those that earlier runs noted, and its own.
+    pub note: Note,
+    /// What the next apply creates, until that is in the note.
+    pub expected: Vec<AbsResourceInstance>,
+    /// Its own entry stays in the note even when nothing is left in it.
+    pub is_under_way: bool,
     /// Why no further operation may start.
     halted: Option<Diagnostic>,
 }
 
 impl Run {
-    pub fn new(history: History) -> Run {
-        Run { history, ..Run::default() }
+    pub fn new(history: History, note: Note) -> Run {
+        Run { history, note, ..Run::default() }
     }
 
     /// Makes `target` the run's view, and returns the entry for what that changes.
@@ -48,6 +57,11 @@ impl Run {
 
     /// Adds changes to the history, and returns their entry for the journal.
     pub fn add(&mut self, changes: Vec<Change>) -> Option<Entry> {
+        for change in changes.iter().filter(|it| it.is_arrival() && !it.cause.is_another_runs()) {
+            if let Update::Object { addr, deposed: None, .. } = &change.update {
+                self.note.settle(addr);
+            }
+        }
         self.history.next_entry(changes).inspect(|entry| self.history.add(entry.clone()))
     }
 
@@ -64,12 +78,27 @@ impl Run {
         self.halted.get_or_insert(reason);
     }
 
+    /// Leaves in the note only the creates of run `own` that got no answer. A whole apply answers all others too.
+    pub fn close_note(&mut self, own: &RunId, coverage: Coverage) {
+        self.is_under_way = false;
+        let History { open, interrupted, .. } = &self.history;
+        self.note.narrow(own, |address| {
+            [open, interrupted].iter().any(|it| it.get(&(address.clone(), None)) == Some(&Mutation::Create))
+        });
+        if coverage == Coverage::Whole {
+            self.note.settle_all();
+        }
+    }
+
     /// Forgets the interrupted operations that this run has answered. No refresh can find what an interrupted
     /// create left, so it takes a whole apply, or an object at that address.
     pub fn settle_interrupted(&mut self, coverage: Coverage) {
         let mut interrupted = std::mem::take(&mut self.history.interrupted);
         match coverage {
-            Coverage::Whole => interrupted.clear(),
+            Coverage::Whole => {
+                interrupted.clear();
+                self.history.earlier_actions.clear();
+            }
             Coverage::Refresh => interrupted.retain(|_, mutation| *mutation == Mutation::Create),
             Coverage::Part | Coverage::Failed => {}
         }

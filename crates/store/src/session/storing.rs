@@ -6,12 +6,23 @@ use terrane_state::State;
 use super::Shared;
 use super::destination::Destination;
 use super::failure::StoreFailure;
+use super::run::Run;
 use crate::BackendError;
+use crate::history::Credit;
 use crate::journal::{Entry, Evidence, Header, History, Recovery, Sequence, Upload, reconcile};
+use crate::note::Note;
 use crate::store::{CANNOT_SAVE, fingerprint};
 
 /// How often one write may lose the race against other runs.
 const ATTEMPTS: usize = 20;
+
+/// What one write stores.
+struct Snapshot {
+    state: State,
+    note: Note,
+    /// Of the last changes in it.
+    number: Sequence,
+}
 
 impl Shared {
     /// Takes over what dead runs left, stores it, and returns the state as it is stored.
@@ -24,13 +35,15 @@ impl Shared {
         self.journal.restart(run.history.header.clone(), entries)?;
         recovery.remove_files()?;
         run.recovered = run.history.latest();
-        if run.is_stored() {
+        if run.is_stored() && self.note_for(&destination, &run, &recovery.state) == destination.stored.note {
             return Ok(recovery.state);
         }
         run.history.least_serial = recovery.serial;
         run.view = Some(recovery.state);
         drop(run);
+        let own = std::mem::replace(&mut destination.credit, Credit::DeadRun(recovery.runs.pop()));
         self.store_to(&mut destination).map_err(|failure| failure.into_diagnostic(&self.store))?;
+        destination.credit = own;
         (destination.is_shared, destination.is_snapshot) = (false, false);
         self.run.lock().view = Some(destination.stored.state.clone());
         Ok(destination.stored.state.clone())
@@ -52,8 +65,9 @@ impl Shared {
         let mut destination = self.destination.lock();
         let lineage = if state.lineage.is_empty() { &destination.lineage } else { &state.lineage }.clone();
         let state = State { lineage, ..state.clone() };
-        let bytes = destination.prepare(&self.store, &state)?;
-        destination.write(&self.store, state, &bytes).map_err(|failure| match failure.error {
+        let note = self.note_for(&destination, &self.run.lock(), &state);
+        let bytes = destination.prepare(&self.store, &state, &note)?;
+        destination.write(&self.store, state, note, &bytes).map_err(|failure| match failure.error {
             BackendError::Conflict => StoreFailure::Overtaken.into_diagnostic(&self.store),
             error => error.into_diagnostic(CANNOT_SAVE),
         })
@@ -70,8 +84,9 @@ impl Shared {
             if attempt > 0 || self.journal.path().is_some() {
                 self.catch_up(destination)?;
             }
-            let Some((next, number)) = self.next_state(destination)? else { return Ok(()) };
-            if self.upload(destination, next, number)? {
+            let Some(snapshot) = self.next_snapshot(destination)? else { return Ok(()) };
+            let number = snapshot.number;
+            if self.upload(destination, snapshot)? {
                 self.run.lock().stored = number;
                 return Ok(());
             }
@@ -83,13 +98,18 @@ impl Shared {
         destination.catch_up(&self.store)?;
         let header = self.run.lock().history.header.clone();
         if header.lineage != destination.lineage {
-            self.note(Entry::Header(Header { lineage: destination.lineage.clone(), ..header }));
+            self.log(Entry::Header(Header { lineage: destination.lineage.clone(), ..header }));
         }
         Ok(())
     }
 
-    /// What to store, and the number of the last changes in it.
-    fn next_state(&self, destination: &Destination) -> Result<Option<(State, Sequence)>, StoreFailure> {
+    fn note_for(&self, destination: &Destination, run: &Run, state: &State) -> Note {
+        let mut known = run.note.clone();
+        known.settle_by(state);
+        known.after(&destination.stored.note, &self.store.run, run.is_under_way)
+    }
+
+    fn next_snapshot(&self, destination: &Destination) -> Result<Option<Snapshot>, StoreFailure> {
         let mut run = self.run.lock();
         let Some(view) = &run.view else { return Ok(None) };
         let mut next = if destination.is_shared { &destination.stored.state } else { view }.clone();
@@ -104,33 +124,33 @@ impl Shared {
             }
             run.add(reconciled.superseding).into_iter().for_each(|entry| self.journal.push(entry));
         }
-        Ok(Some((destination.successor(&self.store, &run.history, next), run.history.latest())))
+        Ok(Some(Snapshot {
+            note: self.note_for(destination, &run, &next),
+            state: destination.successor(&self.store, &run.history, next),
+            number: run.history.latest(),
+        }))
     }
 
     /// False if another run came first.
-    fn upload(
-        &self,
-        destination: &mut Destination,
-        next: State,
-        number: Sequence,
-    ) -> Result<bool, Diagnostic> {
+    fn upload(&self, destination: &mut Destination, snapshot: Snapshot) -> Result<bool, Diagnostic> {
+        let Snapshot { state: next, note, number } = snapshot;
         let announce =
             |state: &State, fingerprint| self.announce(Upload { number, serial: state.serial, fingerprint });
-        if destination.holds(&next) {
+        if destination.holds(&next, &note) {
             // Another run's state that needs no merging is as good as an upload of ours.
             if destination.is_shared {
                 announce(&destination.stored.state, destination.stored.fingerprint.clone());
             }
             return Ok(true);
         }
-        let bytes = destination.prepare(&self.store, &next)?;
+        let bytes = destination.prepare(&self.store, &next, &note)?;
         announce(&next, Some(fingerprint(&bytes)));
-        let Err(failure) = destination.write(&self.store, next, &bytes) else {
+        let Err(failure) = destination.write(&self.store, next, note, &bytes) else {
             destination.is_snapshot = true;
             return Ok(true);
         };
         if failure.is_certain {
-            self.note(Entry::Rejected);
+            self.log(Entry::Rejected);
         }
         match failure.error {
             BackendError::Conflict => Ok(false),
@@ -146,7 +166,7 @@ impl Shared {
         self.write_down(Entry::Upload(told));
     }
 
-    fn note(&self, entry: Entry) {
+    fn log(&self, entry: Entry) {
         self.run.lock().history.add(entry.clone());
         self.write_down(entry);
     }

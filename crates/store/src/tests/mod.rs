@@ -1,6 +1,8 @@
 mod crashes;
 pub(crate) mod faults;
+mod history;
 mod local;
+mod notes;
 mod released;
 mod server;
 mod sessions;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
+use terrane_environment::Environment;
 use terrane_state::{Attributes, Intent, Json, Mutation, Object, Sink, State, Update};
 
 use crate::{Coverage, LockPurpose, Locking, Session, Store};
@@ -18,11 +21,21 @@ use crate::{Coverage, LockPurpose, Locking, Session, Store};
 const APPLY: LockPurpose = LockPurpose::Apply;
 
 fn store_in(dir: &Path) -> Store {
-    Store::file(&dir.join("terraform.tfstate"), None)
+    Store::file(&dir.join("terraform.tfstate"), None).with_environment(&confined_to(dir))
+}
+
+/// With no other disk to which a state could be rescued, so that a test leaves nothing behind.
+fn confined_to(dir: &Path) -> Environment {
+    Environment::default().with_variable("TMPDIR", dir.join("absent"))
 }
 
 fn open(store: &Store) -> Session {
     store.open(Locking::new(APPLY)).unwrap()
+}
+
+fn client(server: &Arc<server::Server>, dir: &Path, machine: &str) -> Store {
+    Store::new(server.clone(), "default", &dir.join(machine).join(".terraform"))
+        .with_environment(&confined_to(dir))
 }
 
 fn at(address: &str) -> AbsResourceInstance {

@@ -9,13 +9,11 @@ use terrane_environment::Environment;
 use terrane_state::{Intent, Mutation, Sink, State};
 
 use super::server::{Reply, Server};
-use super::{APPLY, Apply, at, create, faults, file_names, finish, intend, listing, open, store_in, update};
+use super::{
+    APPLY, Apply, at, client, create, faults, file_names, finish, intend, listing, open, store_in, update,
+};
 use crate::disk::Step;
 use crate::{BackendError, Cipher, Coverage, Locking, Opened, Store};
-
-fn client(server: &Arc<Server>, dir: &Path, machine: &str) -> Store {
-    Store::new(server.clone(), "default", &dir.join(machine).join(".terraform"))
-}
 
 fn seen(store: &Store) -> Vec<String> {
     listing(&store.read().unwrap().state)
@@ -255,7 +253,7 @@ fn a_journal_is_not_replayed_onto_an_unrelated_state() {
     assert!(store_in(dir.path()).open(Locking::new(APPLY)).err().unwrap().detail.contains("lineage"));
 }
 
-struct Hex;
+pub(super) struct Hex;
 
 impl Cipher for Hex {
     fn seal(&self, plain: &[u8]) -> Result<Vec<u8>, Diagnostic> {

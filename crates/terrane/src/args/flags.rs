@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use terrane_root::{DEFAULT_PARALLELISM, LockOptions, StateFiles, VariableSource};
+use terrane_diag::Diagnostics;
+use terrane_root::{DEFAULT_PARALLELISM, Estate, LockOptions, Root, RootChoice, StateFiles, VariableSource};
 
 // Every command takes these.
 #[derive(Args, Clone, Debug, Default)]
@@ -21,6 +22,9 @@ pub struct UiFlags {
     /// Show one error of each kind
     #[arg(long)]
     pub consolidate_errors: bool,
+    /// Only where there is `-json`.
+    #[arg(skip)]
+    pub json_into: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -36,6 +40,34 @@ pub struct LockFlags {
 impl LockFlags {
     pub fn options(&self) -> LockOptions {
         LockOptions { enabled: self.lock, timeout: self.lock_timeout }
+    }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct RootFlags {
+    /// Take all the roots below this folder as one
+    #[arg(long)]
+    recursive: bool,
+    /// With -recursive, take only the roots in and below this folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    root: Vec<PathBuf>,
+    /// With -root, also take the roots that read those
+    #[arg(long)]
+    with_dependents: bool,
+    /// With -recursive, leave out this folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    exclude_root: Vec<PathBuf>,
+}
+
+impl RootFlags {
+    pub fn chooses(&self) -> bool {
+        !(self.root.is_empty() && self.exclude_root.is_empty())
+    }
+
+    /// `None` without `-recursive`.
+    pub fn estate<'a>(&self, top: &'a Root) -> Result<Option<Estate<'a>>, Diagnostics> {
+        let Self { recursive, root: only, with_dependents, exclude_root: except } = self.clone();
+        RootChoice { recursive, only, with_dependents, except }.estate(top)
     }
 }
 

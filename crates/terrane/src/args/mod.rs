@@ -2,7 +2,7 @@
 //!
 //! Commands declare flags in the ordinary way. Here every `bool` becomes a flag that also takes `=true` or
 //! `=false` (give it `default_value_t = true` to have it on), one dash is as good as two, and the last of a
-//! repeated flag wins. A command's `after_help` is its example.
+//! repeated flag wins. A command's `after_help` is its example. A command that has `-json` gets `-json-into` too.
 
 mod flags;
 mod help;
@@ -15,13 +15,15 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, Args, FromArgMatches, Subcommand};
 use terrane_diag::{Diagnostic, did_you_mean};
 
-pub use flags::{InputFlag, LockFlags, ParallelismFlag, StateFlags, UiFlags, VariableFlags};
+pub use flags::{InputFlag, LockFlags, ParallelismFlag, RootFlags, StateFlags, UiFlags, VariableFlags};
 
 use crate::commands::Command;
 use crate::{FAILURE, SUCCESS};
 
+const JSON_INTO: &str = "json-into";
+
 pub enum Parsed {
-    Run { directory: Option<PathBuf>, flags: UiFlags, command: Box<Command> },
+    Run { directory: Option<PathBuf>, name: String, flags: UiFlags, command: Box<Command> },
     Help { text: String, code: u8 },
 }
 
@@ -43,10 +45,18 @@ fn adapt(command: clap::Command, words: Option<&[String]>) -> clap::Command {
     };
     let command = command.mut_subcommands(|inner| if is_named(&inner) { adapt(inner, words) } else { inner });
     let (about, long_about) = (command.get_about().cloned(), command.get_long_about().cloned());
-    let command = UiFlags::augment_args(command).mut_args(accept_go_booleans);
+    let command = UiFlags::augment_args(offer_json_into(command)).mut_args(accept_go_booleans);
     let command = command.about(about.unwrap_or_default()).long_about(None);
     let command = long_about.into_iter().fold(command, clap::Command::long_about);
     command.args_override_self(true).disable_help_flag(true).disable_help_subcommand(true)
+}
+
+fn offer_json_into(command: clap::Command) -> clap::Command {
+    if command.get_arguments().all(|arg| arg.get_id() != "json") {
+        return command;
+    }
+    let arg = Arg::new(JSON_INTO).long(JSON_INTO).value_name("PATH").conflicts_with("json");
+    command.arg(arg.help("Write what -json would print to this file, and print the usual text"))
 }
 
 fn accept_go_booleans(arg: Arg) -> Arg {
@@ -92,9 +102,12 @@ pub fn parse(arguments: Vec<OsString>, env: &dyn Fn(&str) -> Option<String>) -> 
     let explain = |error: clap::Error| misuse(help::explain(&error), &path);
     let matches = root.try_get_matches_from(all).map_err(explain)?;
     let innermost = std::iter::successors(Some(&matches), |outer| outer.subcommand().map(|it| it.1)).last();
-    let flags = UiFlags::from_arg_matches(innermost.unwrap_or(&matches)).map_err(explain)?;
+    let innermost = innermost.unwrap_or(&matches);
+    let json_into = innermost.try_get_one::<String>(JSON_INTO).ok().flatten().map(PathBuf::from);
+    let flags = UiFlags { json_into, ..UiFlags::from_arg_matches(innermost).map_err(explain)? };
     Ok(Parsed::Run {
         directory,
+        name: path.join(" "),
         flags,
         command: Box::new(Command::from_arg_matches(&matches).map_err(explain)?),
     })
@@ -151,6 +164,7 @@ fn select<'a>(
         match command.find_subcommand(word) {
             Some(inner) => command = inner,
             None if command.get_positionals().next().is_some() => break,
+            None if word == "stacks" => return Err(misuse("Stacks are not supported.", &path)),
             None => {
                 let names = command.get_subcommands().map(clap::Command::get_name);
                 let error = misuse(format!("There is no command named {word:?}."), &path);

@@ -12,7 +12,7 @@ use terrane_root::{Frontend, failure};
 use terrane_view::Paint;
 use terrane_view::automove::Report;
 
-use crate::args::{InputFlag, LockFlags, ParallelismFlag, VariableFlags};
+use crate::args::{InputFlag, LockFlags, ParallelismFlag, RootFlags, VariableFlags};
 use crate::ui::{Ui, print_error};
 use crate::{Cli, Exit, SUCCESS};
 use choices::{Accepted, Choices};
@@ -64,6 +64,8 @@ pub struct Args {
     #[command(flatten)]
     variables: VariableFlags,
     #[command(flatten)]
+    roots: RootFlags,
+    #[command(flatten)]
     input: InputFlag,
     #[command(flatten)]
     lock: LockFlags,
@@ -96,7 +98,6 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         print_error(&(text(args.explain) + &report.summaries()));
     } else if args.json {
         carry_out(&args, &folders, &findings, ui, &|_| {})?;
-        ui.print(report.json(!args.dry_run, args.apply));
     } else {
         ui.print(text(args.explain));
         carry_out(&args, &folders, &findings, ui, &|line| ui.say_in(Paint::Success, line))?;
@@ -105,6 +106,7 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         }
         ui.print(report.summaries());
     }
+    ui.document(args.json, || Ok(report.json(!args.dry_run, args.apply)))?;
     is_pending &= !args.apply || findings.moves.iter().any(|found| found.obstacle.is_none());
     is_pending |= !findings.handovers.is_empty();
     folders.iter().try_for_each(Folder::release)?;
@@ -122,12 +124,18 @@ fn search(args: &Args, folders: &[Folder], names: &[String], ui: &Ui) -> Result<
 
 fn open(args: &Args, cli: &Cli) -> Result<Vec<Folder>, Diagnostics> {
     let given = if args.folders.is_empty() { &[PathBuf::from(".")][..] } else { &args.folders };
-    let open = |dir: &PathBuf| {
+    let open = |dir: &PathBuf| -> Result<_, Diagnostics> {
         let root = cli.root_at(dir, &args.variables)?.with_locking(args.lock.options());
         Ok((dir.display().to_string(), root.with_parallelism(args.parallelism.count())))
     };
-    let mut folders =
-        automove::open_all(given.iter().map(open).collect::<Result<_, Diagnostics>>()?, args.apply)?;
+    let roots = match args.roots.estate(&open(&PathBuf::from("."))?.1)? {
+        Some(_) if !args.folders.is_empty() || args.unit.is_some() => {
+            return Err(failure("Incompatible options", "With -recursive, name folders with -root."));
+        }
+        Some(estate) => estate.into_roots()?,
+        None => given.iter().map(open).collect::<Result<_, _>>()?,
+    };
+    let mut folders = automove::open_all(roots, args.apply)?;
     if let Some((folder, unit)) = folders.first_mut().zip(args.unit.as_ref()) {
         folder.set_unit(&cli.resolve(unit))?;
     }

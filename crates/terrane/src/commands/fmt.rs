@@ -11,7 +11,8 @@ use crate::{Cli, Exit, SUCCESS};
 
 const FAULTY: u8 = 2;
 const UNFORMATTED: u8 = 3;
-const ENDINGS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
+const ENDINGS: [&str; 7] =
+    [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl", ".tfquery.hcl"];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -23,9 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
     cli.ui.warn_on_stdout();
-    if args.json {
-        cli.ui.start_events();
-    }
+    cli.ui.start_events(args.json);
     cli.root(&args.variables)?.install_modules(
         args.update,
         &args.test_directory,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use terrane_root::failure;
-use terrane_view::dot;
+use terrane_view::{dot, mermaid};
 
 use crate::args::VariableFlags;
 use crate::{Cli, Exit, SUCCESS};
@@ -16,6 +16,9 @@ pub struct Args {
     /// plan, plan-refresh-only, plan-destroy or apply; one graph serves them all
     #[arg(long = "type", value_name = "TYPE", value_parser = ["plan", "plan-refresh-only", "plan-destroy", "apply"])]
     kind: Option<String>,
+    /// dot (the default) or mermaid
+    #[arg(long, value_name = "FORMAT", value_parser = ["dot", "mermaid"])]
+    format: Option<String>,
     /// A cycle is always reported, with the place of each reference
     #[arg(long)]
     draw_cycles: bool,
@@ -36,6 +39,11 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         None => root.config()?,
     };
     let providers = root.providers()?;
-    cli.ui.print(dot::graph(&cli.host.accept(terrane_engine::graph(&root.context(&config, &providers)?))?));
+    let graph = cli.host.accept(terrane_engine::graph(&root.context(&config, &providers)?))?;
+    cli.ui.print(if args.format.as_deref() == Some("mermaid") {
+        mermaid::graph(&graph)
+    } else {
+        dot::graph(&graph)
+    });
     Ok(SUCCESS)
 }

@@ -37,7 +37,7 @@ pub struct Args {
     parallelism: ParallelismFlag,
     #[command(flatten)]
     state: StateFlags,
-    /// Concerns only the remote backend, which is refused
+    /// A workspace's version of Terraform is never checked
     #[arg(long, hide = true)]
     ignore_remote_version: bool,
 }

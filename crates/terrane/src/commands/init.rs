@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use terrane_diag::Diagnostics;
-use terrane_root::{BackendOptions, InitOptions, failure};
-use terrane_view::Paint;
+use terrane_root::{BackendOptions, Frontend, InitOptions, Milestone, failure};
 
-use crate::args::{InputFlag, LockFlags, VariableFlags};
+use crate::args::{InputFlag, LockFlags, RootFlags, VariableFlags};
 use crate::ui::Downloads;
 use crate::{Cli, Exit, SUCCESS};
 
@@ -35,8 +34,12 @@ pub struct Args {
     /// Print a stream of JSON events
     #[arg(long)]
     json: bool,
+    #[arg(long, hide = true, alias = "create-default-workspace")]
+    enable_pluggable_state_storage_experiment: bool,
     #[command(flatten)]
     backend: BackendFlags,
+    #[command(flatten)]
+    roots: RootFlags,
     #[command(flatten)]
     variables: VariableFlags,
 }
@@ -60,7 +63,7 @@ struct BackendFlags {
     force_copy: bool,
     #[command(flatten)]
     lock: LockFlags,
-    /// Concerns only the remote backend, which is refused
+    /// A workspace's version of Terraform is never checked
     #[arg(long, hide = true)]
     ignore_remote_version: bool,
 }
@@ -91,21 +94,31 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     let ui = &*cli.ui;
     ui.warn_on_stdout();
     ui.allow_input(args.input.may_ask);
-    if args.json {
-        ui.start_events();
+    ui.start_events(args.json);
+    if args.enable_pluggable_state_storage_experiment {
+        return Err(failure(
+            "Unsupported option",
+            "Terraform's experiment with state in providers is not supported.",
+        ));
     }
     if args.upgrade && args.lockfile.is_some() {
         return Err(failure("Incompatible options", "The -upgrade flag conflicts with -lockfile=readonly."));
     }
     let root = cli.root(&args.variables)?.with_locking(args.backend.lock.options());
-    if !root.init(&args.options(), &Downloads::new(ui))? {
-        ui.say("terrane initialized in an empty directory! There are no configuration files here.");
+    let (estate, options) = (args.roots.estate(&root)?, args.options());
+    if let Some(estate) = estate {
+        estate.init(&options, &Downloads::new(ui))?;
+    } else if !root.init(&options, &Downloads::new(ui))? {
+        ui.reach(
+            Milestone::Empty,
+            "terrane initialized in an empty directory! There are no configuration files here.",
+        );
         return Ok(SUCCESS);
     }
     ui.report(Diagnostics::new());
-    ui.say_in(Paint::Success, "\nterrane has been successfully initialized!");
+    ui.reach(Milestone::Success, "\nterrane has been successfully initialized!");
     if !ui.in_automation {
-        ui.say("Run \"terrane plan\" next, and \"terrane init\" again when modules, providers or the backend change.");
+        ui.reach(Milestone::NextSteps, "Run \"terrane plan\" next, and \"terrane init\" again when modules, providers or the backend change.");
     }
     Ok(SUCCESS)
 }

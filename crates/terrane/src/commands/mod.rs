@@ -10,10 +10,14 @@ mod get;
 mod graph;
 mod import;
 mod init;
+mod login;
 mod metadata;
+mod modules;
 mod output;
 mod plan;
 mod providers;
+mod query;
+mod recover;
 mod refresh;
 mod show;
 mod state;
@@ -21,9 +25,9 @@ mod taint;
 mod test;
 mod validate;
 mod version;
+mod why;
 mod workspace;
 
-use terrane_diag::Diagnostic;
 use terrane_state::Status;
 
 use crate::{Cli, Exit};
@@ -65,23 +69,36 @@ pub enum Command {
     /// Install the modules alone
     #[command(after_help = "terrane get -update")]
     Get(get::Args),
-    /// Print the dependency graph in the DOT language
+    /// Print the dependency graph, for Graphviz or Mermaid
     #[command(after_help = "terrane graph -type=plan")]
     Graph(graph::Args),
     /// Adopt an existing object, unless the next apply would replace it
     #[command(after_help = "terrane import aws_s3_bucket.logs example-logs")]
     Import(import::Args),
-    #[command(hide = true, alias = "logout")]
-    Login { host: Option<String> },
+    /// Get and store a token for HCP Terraform, Terraform Enterprise or a registry
+    #[command(after_help = "terrane login tfe.example.com")]
+    Login(login::Args),
+    /// Remove a stored token
+    #[command(after_help = "terrane logout tfe.example.com")]
+    Logout(login::Args),
     /// Describe the language, for editors
     #[command(subcommand, after_help = "terrane metadata functions -json")]
     Metadata(metadata::Command),
+    /// List the module calls, with their sources and versions
+    #[command(after_help = "terrane modules -json")]
+    Modules(modules::Args),
     /// Show the root module's outputs
     #[command(after_help = "terrane output -raw address")]
     Output(output::Args),
     /// Show which module needs which provider
     #[command(after_help = "terrane providers")]
     Providers(providers::Args),
+    /// List the objects that exist, and write the imports for them
+    #[command(after_help = "terrane query -generate-config-out=found.tf")]
+    Query(query::Args),
+    /// Find what an interrupted apply made and never recorded, and write import blocks
+    #[command(after_help = "terrane recover -json")]
+    Recover(recover::Args),
     /// Update the state to match the real objects
     #[command(after_help = "terrane refresh -target=aws_instance.web")]
     Refresh(refresh::Args),
@@ -103,6 +120,9 @@ pub enum Command {
     /// Show the versions of terrane and of the locked providers
     #[command(after_help = "terrane version -json")]
     Version(version::Args),
+    /// Follow a planned change back to its cause
+    #[command(after_help = "terrane why aws_db_instance.main changes.plan")]
+    Why(why::Args),
     /// Keep several states for one configuration
     #[command(subcommand, alias = "env", after_help = "terrane workspace list")]
     Workspace(workspace::Command),
@@ -125,10 +145,14 @@ impl Command {
             Command::Get(args) => get::run(args, cli),
             Command::Graph(args) => graph::run(args, cli),
             Command::Import(args) => import::run(args, cli),
-            Command::Login { .. } => Err(refuse_login().into()),
+            Command::Login(args) => login::login(args, cli),
+            Command::Logout(args) => login::logout(args, cli),
             Command::Metadata(args) => metadata::run(args, cli),
+            Command::Modules(args) => modules::run(args, cli),
             Command::Output(args) => output::run(args, cli),
             Command::Providers(args) => providers::run(args, cli),
+            Command::Query(args) => query::run(args, cli),
+            Command::Recover(args) => recover::run(args, cli),
             Command::Refresh(args) => refresh::run(args, cli),
             Command::Show(args) => show::run(args, cli),
             Command::State(command) => state::run(command, cli),
@@ -136,12 +160,8 @@ impl Command {
             Command::Test(args) => test::run(args, cli),
             Command::Untaint(args) => taint::run(args, Status::Ready, cli),
             Command::Version(args) => version::run(args, cli),
+            Command::Why(args) => why::run(args, cli),
             Command::Workspace(command) => workspace::run(command, cli),
         }
     }
-}
-
-fn refuse_login() -> Diagnostic {
-    Diagnostic::error("Unsupported command", "The login and logout commands are not supported.")
-        .hint("Put a token in TF_TOKEN_<host>, or in a credentials block of the CLI configuration.")
 }

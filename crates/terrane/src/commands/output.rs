@@ -37,34 +37,28 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         ));
     }
     let files = StateFiles { state: args.state, ..StateFiles::default() };
-    let state = cli.root(&args.variables)?.with_state_files(files).state()?.unwrap_or_default();
-    match &args.name {
-        None if args.json => cli.ui.print(json::outputs(&state)),
-        _ if state.outputs.is_empty() && !args.json => {
-            cli.ui.warn(
-                Diagnostic::warning("No outputs found", "The state holds no outputs.")
-                    .hint("Declare one, and apply."),
-            );
+    let state = cli.root(&args.variables)?.with_state_files(files).outputs()?.unwrap_or_default();
+    let style = Style { show_sensitive: args.show_sensitive, ..cli.ui.style() };
+    cli.ui.show(args.json, |json| match &args.name {
+        None if json => Ok(json::outputs(&state)),
+        _ if state.outputs.is_empty() && !json => {
+            let warning = Diagnostic::warning("No outputs found", "The state holds no outputs.");
+            cli.ui.warn(warning.hint("Declare one, and apply."));
+            Ok(String::new())
         }
-        None => cli
-            .ui
-            .print(human::outputs(&state, Style { show_sensitive: args.show_sensitive, ..cli.ui.style() })),
-        Some(name) => {
-            let output = state.outputs.get(name.as_str()).ok_or_else(|| {
-                Diagnostic::error(
-                    format!("Output {name:?} not found"),
-                    "The state holds no output of this name.",
-                )
-                .hint("An output is stored by the next apply, unless it is null.")
-                .maybe_hint(did_you_mean(name, state.outputs.keys()))
-            })?;
-            cli.ui.print(match (args.json, args.raw) {
-                (true, _) => json::output(output),
-                (_, true) => human::raw_output(name, output)?,
-                _ => human::output(output),
-            });
-        }
-    }
+        None => Ok(human::outputs(&state, style)),
+        Some(name) => match state.outputs.get(name.as_str()) {
+            Some(output) if json => Ok(json::output(output)),
+            Some(output) if args.raw => Ok(human::raw_output(name, output)?),
+            Some(output) => Ok(human::output(output)),
+            None => {
+                let detail = "The state holds no output of this name.";
+                let error = Diagnostic::error(format!("Output {name:?} not found"), detail)
+                    .hint("An output is stored by the next apply, unless it is null.");
+                Err(error.maybe_hint(did_you_mean(name, state.outputs.keys())).into())
+            }
+        },
+    })?;
     crate::abandon(state);
     Ok(SUCCESS)
 }

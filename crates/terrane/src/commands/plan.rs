@@ -8,6 +8,7 @@ use terrane_engine::{ConfigGenerator, Mode, PlanOptions};
 use terrane_root::failure;
 use terrane_store::LockPurpose;
 
+use crate::args::RootFlags;
 use crate::run::{PlanFlags, Run, RunFlags};
 use crate::ui::Ui;
 use crate::{Cli, Exit, SUCCESS};
@@ -28,6 +29,8 @@ pub struct Args {
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
+    roots: RootFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
@@ -41,9 +44,24 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         .map(|path| generator(&cli.resolve(path), options.mode))
         .transpose()?;
     let root = run.root()?;
+    let finish = |has_changes: bool, generated| {
+        if has_changes && cli.ui.shows_text() && !cli.ui.in_automation {
+            advise(out, generated, &cli.ui);
+        }
+        if has_changes && args.detailed_exitcode { HAS_CHANGES } else { SUCCESS }
+    };
+    if let Some(estate) = args.roots.estate(&root)? {
+        let (mut locked, options) =
+            (estate.lock(LockPurpose::Plan, run.observer())?, PlanOptions { generator, ..options });
+        run.plan_roots((&root, &mut locked), &options, false, |it| {
+            out.map_or(Ok(()), |out| it.save_plan(&cli.ui.heard(&Diagnostics::new()), Path::new(out)))
+        })?;
+        let code = finish(locked.plans().iter().any(|root| root.plan.leaves_work()), None);
+        return locked.close().map(|()| code);
+    }
     let locked = run.lock(&root, LockPurpose::Plan, options.mode != Mode::Destroy)?;
     let options = PlanOptions { inputs: locked.inputs()?, generator, ..options };
-    let (plan, mut errors) = run.plan(&locked, &options)?;
+    let (plan, mut errors) = run.settle_plan(&locked, locked.plan(&options), false)?;
 
     // Even after errors, which are often in the generated text and are mended there.
     let generated = args
@@ -55,19 +73,16 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
     }
     if let Some(out) = out {
         let generated = generated.as_ref().map(|(_, text)| text.as_str());
-        errors.absorb(locked.save_plan(&plan, generated, Path::new(out)));
+        errors.absorb(locked.save_plan(&plan, generated, &cli.ui.heard(&errors), Path::new(out)));
     }
     run.show_plan(&locked, &plan, errors)?;
 
-    let has_changes = plan.has_changes();
-    if has_changes && cli.ui.events().is_none() && !cli.ui.in_automation {
-        advise(out, generated.map(|(path, _)| path), &cli.ui);
-    }
+    let code = finish(plan.leaves_work(), generated.map(|(path, _)| path));
     crate::abandon((plan, locked.close()?));
-    Ok(if has_changes && args.detailed_exitcode { HAS_CHANGES } else { SUCCESS })
+    Ok(code)
 }
 
-fn generator(path: &Path, mode: Mode) -> Result<&'static ConfigGenerator, Diagnostics> {
+pub(super) fn generator(path: &Path, mode: Mode) -> Result<&'static ConfigGenerator, Diagnostics> {
     if mode != Mode::Normal {
         return Err(failure(
             "Incompatible options",
@@ -83,7 +98,7 @@ fn generator(path: &Path, mode: Mode) -> Result<&'static ConfigGenerator, Diagno
     Ok(&terrane_view::generate_config)
 }
 
-fn write_new(path: &Path, text: &str) -> Result<(), Diagnostics> {
+pub(super) fn write_new(path: &Path, text: &str) -> Result<(), Diagnostics> {
     let file = fs_err::OpenOptions::new().write(true).create_new(true).open(path);
     file.and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| failure("Cannot write the generated configuration", error))
@@ -91,17 +106,22 @@ fn write_new(path: &Path, text: &str) -> Result<(), Diagnostics> {
 
 fn advise(out: Option<&str>, generated: Option<&Path>, ui: &Ui) {
     // Tools cut a plan's text at this rule.
-    ui.say(format!("\n{}\n", "─".repeat(77)));
+    ui.print(format!("\n{}\n\n", "─".repeat(77)));
     if let Some(path) = generated {
-        ui.say(format!("Configuration was generated in {}. Review it before you apply.\n", path.display()));
+        ui.print(format!(
+            "Configuration was generated in {}. Review it before you apply.\n\n",
+            path.display()
+        ));
     }
     match out {
         Some(out) => {
             let word = shlex::try_quote(out).unwrap_or(out.into());
-            ui.say(format!(
-                "Saved the plan to: {out}\n\nTo carry out exactly this plan, run: terrane apply {word}"
+            ui.print(format!(
+                "Saved the plan to: {out}\n\nTo carry out exactly this plan, run: terrane apply {word}\n"
             ));
         }
-        None => ui.say("Note: this plan was not saved with -out, so \"terrane apply\" will make a new one."),
+        None => {
+            ui.print("Note: this plan was not saved with -out, so \"terrane apply\" will make a new one.\n")
+        }
     }
 }

@@ -30,6 +30,7 @@ pub fn run(mut args: Args, cli: &Cli) -> Exit {
     }
     let options = PlanOptions { inputs: locked.inputs()?, ..options };
     let plan = run.accept(&root, locked.refresh(&options))?;
+    run.show_digest(|| Ok(vec![locked.planned(&plan)?]))?;
     let state = run.apply(locked, &plan, &ephemeral_inputs(&plan, options.inputs))?;
     cli.ui.report(Diagnostics::new());
     run.show_outputs(&state);

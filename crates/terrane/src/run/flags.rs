@@ -1,12 +1,11 @@
 //! The flags of the commands that plan, and their meaning for the engine.
 
 use std::path::PathBuf;
-use std::str::FromStr;
 
-use terrane_addr::{AbsResourceInstance, Target};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_addr::{AbsResourceInstance, Pattern, Selector};
+use terrane_diag::Diagnostics;
 use terrane_engine::{ImportGuard, Mode, PlanOptions, Selection};
-use terrane_root::failure;
+use terrane_root::{failure, flag_addresses};
 
 use crate::Cli;
 use crate::args::{InputFlag, LockFlags, ParallelismFlag, StateFlags, VariableFlags};
@@ -23,10 +22,16 @@ pub struct PlanFlags {
     /// Trust the state, and do not read the real objects
     #[arg(long, default_value_t = true)]
     refresh: bool,
+    /// Read only the objects that would change
+    #[arg(long)]
+    minimal_refresh: bool,
     /// Replace this instance even if nothing forces it; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     replace: Vec<String>,
-    /// Cover only this and what it depends on; may be repeated
+    /// Run this action, and change nothing
+    #[arg(long, value_name = "ADDRESS")]
+    invoke: Vec<String>,
+    /// Cover only this and what it depends on; * stands for any part; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     target: Vec<String>,
     /// The same, for each line of a file
@@ -38,6 +43,9 @@ pub struct PlanFlags {
     /// The same, for each line of a file
     #[arg(long, value_name = "PATH")]
     exclude_file: Vec<PathBuf>,
+    /// Let what cannot be planned yet wait, and apply in rounds
+    #[arg(long)]
+    allow_deferral: bool,
     #[command(flatten)]
     guard: GuardFlag,
 }
@@ -72,6 +80,9 @@ pub struct RunFlags {
     /// Print a stream of JSON events
     #[arg(long)]
     pub json: bool,
+    /// Show like changes as one group, and losses first
+    #[arg(long, conflicts_with = "json")]
+    pub digest: bool,
     /// Show no progress
     #[arg(long)]
     pub concise: bool,
@@ -105,20 +116,30 @@ impl PlanFlags {
     /// Everything but the inputs and the generator.
     pub fn options(&self, cli: &Cli) -> Result<PlanOptions<'static>, Diagnostics> {
         let mode = self.mode()?;
-        let replace: Vec<AbsResourceInstance> = addresses("replace", &self.replace, &[], cli)?;
+        let (patterns, named): (Vec<_>, Vec<_>) =
+            self.replace.iter().cloned().partition(|it| Pattern::is_in(it));
+        let replace: Vec<AbsResourceInstance> =
+            flag_addresses("replace", &named, &[], &cli.host.environment)?;
         if let Some(address) = replace.iter().find(|address| !address.resource.is_managed()) {
             return Err(failure("Invalid -replace address", format!("{address} is not a managed resource.")));
         }
-        if mode != Mode::Normal && !replace.is_empty() {
+        if mode != Mode::Normal && !self.replace.is_empty() {
             return Err(incompatible("-replace cannot be used with -destroy or -refresh-only."));
+        }
+        if self.invoke.len() > 1 {
+            return Err(incompatible("Only one action can be invoked at a time."));
         }
         let (selection, import_guard) = (self.selection(cli)?, self.guard.import_guard);
         Ok(PlanOptions {
             mode,
             skip_refresh: !self.refresh,
+            minimal_refresh: self.minimal_refresh,
             selection,
             replace,
+            replace_matching: flag_addresses("replace", &patterns, &[], &cli.host.environment)?,
+            invoke: flag_addresses("invoke", &self.invoke, &[], &cli.host.environment)?.pop(),
             import_guard,
+            allows_deferral: self.allow_deferral,
             ..PlanOptions::default()
         })
     }
@@ -136,8 +157,10 @@ impl PlanFlags {
     }
 
     fn selection(&self, cli: &Cli) -> Result<Selection, Diagnostics> {
-        let only: Vec<Target> = addresses("target", &self.target, &self.target_file, cli)?;
-        let except: Vec<Target> = addresses("exclude", &self.exclude, &self.exclude_file, cli)?;
+        let only: Vec<Selector> =
+            flag_addresses("target", &self.target, &self.target_file, &cli.host.environment)?;
+        let except: Vec<Selector> =
+            flag_addresses("exclude", &self.exclude, &self.exclude_file, &cli.host.environment)?;
         match (only.is_empty(), except.is_empty()) {
             (true, true) => Ok(Selection::All),
             (false, true) => Ok(Selection::Only(only)),
@@ -149,29 +172,4 @@ impl PlanFlags {
 
 fn incompatible(detail: &str) -> Diagnostics {
     failure("Incompatible options", detail)
-}
-
-/// The addresses given to a flag, and those in its files, where a line may be empty or a `#` comment.
-fn addresses<T: FromStr<Err = Diagnostic>>(
-    flag: &str,
-    given: &[String],
-    files: &[PathBuf],
-    cli: &Cli,
-) -> Result<Vec<T>, Diagnostics> {
-    let parse = |text: &str, place: &str| {
-        text.parse().map_err(|error: Diagnostic| {
-            failure(format!("Invalid -{flag} address {text:?}{place}"), &error.detail)
-        })
-    };
-    let mut addresses = given.iter().map(|text| parse(text, "")).collect::<Result<Vec<T>, _>>()?;
-    for path in files {
-        let text = fs_err::read_to_string(cli.resolve(path))
-            .map_err(|error| failure(format!("Cannot read -{flag}-file"), error))?;
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
-            if !line.is_empty() && !line.starts_with('#') {
-                addresses.push(parse(line, &format!(" at {}:{number}", path.display()))?);
-            }
-        }
-    }
-    Ok(addresses)
 }

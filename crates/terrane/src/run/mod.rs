@@ -1,14 +1,16 @@
 //! How the commands that plan and apply show their progress and their results.
 
 mod flags;
+mod roots;
 
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, Kind};
-use terrane_engine::{Inputs, Observer, Plan, PlanOptions};
+use terrane_engine::{Event, Inputs, Mode, Observer, Plan, PlannedRoot};
 use terrane_root::{Frontend, LockedRoot, Root};
 use terrane_state::State;
 use terrane_store::LockPurpose;
+use terrane_view::review::{Review, unfinished};
 use terrane_view::{EventStream, Paint, Progress, Style, human};
 
 pub use flags::{GuardFlag, PlanFlags, RunFlags};
@@ -22,20 +24,30 @@ pub struct Run<'a> {
     progress: Reporter<'a>,
 }
 
-enum Reporter<'a> {
-    Human(Arc<Progress>),
-    Json(&'a EventStream),
+/// Under `-json-into` there are both.
+struct Reporter<'a> {
+    text: Option<Arc<Progress>>,
+    events: Option<&'a EventStream>,
+}
+
+impl Observer for Reporter<'_> {
+    fn observe(&self, event: Event<'_>) {
+        self.text.iter().for_each(|progress| progress.observe(event));
+        self.events.iter().for_each(|events| events.observe(event));
+    }
+
+    fn observe_in(&self, root: &str, event: Event<'_>) {
+        self.text.iter().for_each(|progress| progress.observe_in(root, event));
+        self.events.iter().for_each(|events| events.observe_in(root, event));
+    }
 }
 
 impl<'a> Run<'a> {
     pub fn begin(flags: &'a RunFlags, cli: &'a Cli) -> Self {
         cli.ui.warn_on_stdout();
         cli.ui.allow_input(flags.input.may_ask);
-        let progress = match flags.json {
-            true => Reporter::Json(cli.ui.start_events()),
-            false => Reporter::Human(cli.ui.progress(flags.concise)),
-        };
-        Run { cli, flags, progress }
+        let text = (!flags.json).then(|| cli.ui.progress(flags.concise));
+        Run { cli, flags, progress: Reporter { text, events: cli.ui.start_events(flags.json) } }
     }
 
     pub fn root(&self) -> Result<Root, Diagnostics> {
@@ -58,17 +70,19 @@ impl<'a> Run<'a> {
         Ok(self.observed(root.lock(purpose)?))
     }
 
+    pub fn observer(&self) -> &dyn Observer {
+        &self.progress
+    }
+
     pub fn observed<'r>(&'r self, mut locked: LockedRoot<'r>) -> LockedRoot<'r> {
-        locked.observer = match &self.progress {
-            Reporter::Human(progress) => &**progress as &dyn Observer,
-            Reporter::Json(events) => *events,
-        };
+        locked.observer = &self.progress;
         locked
     }
 
     /// Ends one call of the engine: clears the progress lines, keeps the warnings and returns the errors.
     pub fn settle(&self, root: &Root, mut diags: Diagnostics) -> Result<(), Diagnostics> {
-        if let Reporter::Human(progress) = &self.progress {
+        self.cli.ui.events().inspect(|events| events.finish());
+        if let Some(progress) = &self.progress.text {
             progress.finish();
         }
         diags.retain(|diagnostic| self.is_wanted(diagnostic, root));
@@ -98,37 +112,18 @@ impl<'a> Run<'a> {
     }
 
     /// A plan that failed part of the way is returned with its errors, so that it can be shown.
-    pub fn plan(
-        &self,
-        locked: &LockedRoot,
-        options: &PlanOptions<'_>,
-    ) -> Result<(Plan, Diagnostics), Diagnostics> {
-        self.settle_plan(locked, locked.plan(options))
-    }
-
-    /// The same, for a plan that nobody is asked about. Its apply judges each check again, and may have mended it.
-    pub fn plan_unattended(
-        &self,
-        locked: &LockedRoot,
-        options: &PlanOptions<'_>,
-    ) -> Result<(Plan, Diagnostics), Diagnostics> {
-        let (plan, mut diags) = locked.plan(options);
-        if options.mode == terrane_engine::Mode::Normal && !diags.has_errors() {
-            diags.retain(|diagnostic| diagnostic.kind != Kind::FailedCheck);
-        }
-        self.settle_plan(locked, (plan, diags))
-    }
-
-    fn settle_plan(
+    pub fn settle_plan(
         &self,
         locked: &LockedRoot,
         (plan, diags): (Option<Plan>, Diagnostics),
+        is_unattended: bool,
     ) -> Result<(Plan, Diagnostics), Diagnostics> {
+        let diags = leave_checks_to_apply(diags, plan.as_ref().filter(|_| is_unattended).map(|it| it.mode));
         let errors = self.settle(locked.root(), diags).err().unwrap_or_default();
-        match plan {
-            Some(plan) => Ok((plan, errors)),
-            None => Err(errors),
-        }
+        let Some(plan) = plan else { return Err(errors) };
+        let hint = errors.is_empty().then(|| terrane_refactor::rename_hint(&plan, &locked.providers));
+        hint.into_iter().flatten().for_each(|hint| self.cli.ui.warn(hint));
+        Ok((plan, errors))
     }
 
     /// Shows the plan, then the warnings. Fails with `errors`, if there are any.
@@ -139,15 +134,31 @@ impl<'a> Run<'a> {
         errors: Diagnostics,
     ) -> Result<(), Diagnostics> {
         let ui = &self.cli.ui;
-        match &self.progress {
-            Reporter::Json(_) if plan.errored && !plan.has_changes() => {}
-            Reporter::Json(events) => events.plan(plan),
-            Reporter::Human(_) => ui.print(human::plan(plan, &locked.providers, self.style())?),
+        ui.events().filter(|_| !plan.errored || plan.has_changes()).inspect(|events| events.plan(plan));
+        if ui.shows_text() && !self.show_digest(|| Ok(vec![locked.planned(plan)?]))? {
+            ui.print(human::plan(plan, &locked.providers, self.style())?);
         }
         self.cli.host.check(errors)?;
-        terrane_refactor::rename_hint(plan, &locked.providers).into_iter().for_each(|hint| ui.warn(hint));
         ui.report(Diagnostics::new());
         Ok(())
+    }
+
+    /// Whether `-digest` asks for it.
+    pub fn show_digest<'p>(
+        &self,
+        roots: impl FnOnce() -> Result<Vec<PlannedRoot<'p>>, Diagnostics>,
+    ) -> Result<bool, Diagnostics> {
+        if self.flags.digest {
+            self.cli.ui.print(Review::new(&roots()?, self.flags.show_sensitive)?.text(self.style()));
+        }
+        Ok(self.flags.digest)
+    }
+
+    /// Has an apply that failed end with what it did and did not do, and then with `more`.
+    fn sum_up(&self, plans: &[(Option<&str>, &Plan)], errors: &Diagnostics, more: &str) {
+        let lines =
+            |progress: &Progress| unfinished(plans, &progress.take_results(), errors, self.style()) + more;
+        self.cli.ui.last_lines.get_or_init(|| self.progress.text.as_deref().map(lines).unwrap_or_default());
     }
 
     /// Applies, stores whatever was done, and unlocks.
@@ -157,33 +168,62 @@ impl<'a> Run<'a> {
         plan: &Plan,
         ephemeral: &Inputs,
     ) -> Result<State, Diagnostics> {
-        let state = self.accept(locked.root(), locked.apply(plan, ephemeral))?;
+        let state = self.apply_round(&mut locked, plan, ephemeral)?;
         crate::abandon(locked.close()?);
         Ok(state)
+    }
+
+    pub fn apply_round(
+        &self,
+        locked: &mut LockedRoot,
+        plan: &Plan,
+        ephemeral: &Inputs,
+    ) -> Result<State, Diagnostics> {
+        self.accept(locked.root(), locked.apply(plan, ephemeral))
+            .inspect_err(|it| self.sum_up(&[(None, plan)], it, ""))
     }
 
     pub fn show_applied(&self, destroy: bool) {
         let ui = &self.cli.ui;
         ui.report(Diagnostics::new());
-        match &self.progress {
-            Reporter::Json(events) => events.applied(events.tally(), destroy),
-            Reporter::Human(progress) => ui.print(human::applied(progress.tally(), destroy, ui.style())),
+        ui.events().inspect(|events| events.applied(events.tally(), destroy));
+        self.progress.text.iter().for_each(|it| ui.print(human::applied(it.tally(), destroy, ui.style())));
+    }
+
+    /// The end of a round that another follows.
+    pub fn show_round(&self, number: usize) {
+        self.cli.ui.report(Diagnostics::new());
+        self.cli.ui.say_in(Paint::Success, &format!("\nRound {number} is stored. Planning what waited.\n"));
+    }
+
+    /// What an applied plan has left to a later run.
+    pub fn show_remaining(&self, plan: &Plan) {
+        let ui = &self.cli.ui;
+        ui.events().inspect(|events| events.deferred(plan));
+        if ui.shows_text() && !plan.deferred.is_empty() {
+            let list = human::waiting(&plan.deferred, self.style());
+            ui.print(format!("\n{list}Plan again with -allow-deferral to go on.\n"));
         }
     }
 
     pub fn show_outputs(&self, state: &State) {
         let ui = &self.cli.ui;
-        match &self.progress {
-            Reporter::Json(events) => events.outputs(state),
-            Reporter::Human(_) if state.outputs.is_empty() => {}
-            Reporter::Human(_) => {
-                let title = ui.style().paint(Paint::Success, "Outputs:");
-                ui.print(format!("\n{title}\n\n{}", human::outputs(state, self.style())));
-            }
+        ui.events().inspect(|events| events.outputs(state));
+        if ui.shows_text() && !state.outputs.is_empty() {
+            let title = ui.style().paint(Paint::Success, "Outputs:");
+            ui.print(format!("\n{title}\n\n{}", human::outputs(state, self.style())));
         }
     }
 
     fn style(&self) -> Style {
         Style { show_sensitive: self.flags.show_sensitive, ..self.cli.ui.style() }
     }
+}
+
+/// If nobody is asked about a plan, its apply follows, judges each check again, and may have mended it.
+fn leave_checks_to_apply(mut diags: Diagnostics, unattended: Option<Mode>) -> Diagnostics {
+    if unattended == Some(Mode::Normal) && !diags.has_errors() {
+        diags.retain(|diagnostic| diagnostic.kind != Kind::FailedCheck);
+    }
+    diags
 }

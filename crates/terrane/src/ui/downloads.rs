@@ -17,7 +17,7 @@ pub struct Downloads<'a> {
 
 impl<'a> Downloads<'a> {
     pub fn new(ui: &'a Ui) -> Self {
-        let is_live = ui.is_terminal && ui.events().is_none();
+        let is_live = ui.is_terminal && ui.shows_text();
         let target = if is_live { ProgressDrawTarget::stdout() } else { ProgressDrawTarget::hidden() };
         Downloads { ui, display: MultiProgress::with_draw_target(target), bars: Mutex::default() }
     }

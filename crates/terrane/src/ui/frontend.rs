@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use terrane_diag::{Diagnostic, Diagnostics, SourceId};
-use terrane_root::{Frontend, Tone, failure};
+use terrane_root::{Frontend, Milestone, Tone, failure};
 use terrane_view::{Paint, Style, human};
 
 use super::{Ui, print_error};
@@ -28,6 +28,15 @@ impl Frontend for Ui {
             Tone::Success => self.say_in(Paint::Green, line),
             Tone::Aside => print_error(&format!("{line}\n")),
         }
+    }
+
+    fn reach(&self, milestone: Milestone, line: &str) {
+        let paint = match milestone.tone() {
+            Tone::Heading => Some(Paint::Bold),
+            Tone::Success => Some(Paint::Success),
+            Tone::Plain | Tone::Aside => None,
+        };
+        self.tell(paint, Some(milestone.code()), line);
     }
 
     fn alert(&self, error: Diagnostic) {

@@ -2,6 +2,7 @@
 
 mod downloads;
 mod frontend;
+mod json;
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,20 +22,24 @@ static LIVE: Mutex<Weak<Progress>> = Mutex::new(Weak::new());
 
 #[derive(Default)]
 pub struct Ui {
-    flags: UiFlags,
+    pub flags: UiFlags,
     color: bool,
     /// Standard output can show colour and redraw lines.
     is_terminal: bool,
     /// Advice about which command to type next is left out.
     pub in_automation: bool,
     events: OnceLock<EventStream>,
+    json_file: OnceLock<json::JsonFile>,
     /// Held back, so that they can be folded and stand below the command's output.
     warnings: Mutex<Diagnostics>,
+    /// What stands below the errors that end a command.
+    pub last_lines: OnceLock<String>,
     /// Files that hold secrets, which no diagnostic may quote.
     concealed: Mutex<Vec<SourceId>>,
     warns_on_stdout: AtomicBool,
     refuses_input: AtomicBool,
-    write_error: OnceLock<io::Error>,
+    stdout_error: OnceLock<io::Error>,
+    json_file_error: Arc<OnceLock<io::Error>>,
 }
 
 impl Ui {
@@ -56,12 +61,6 @@ impl Ui {
         Style { color: self.color, show_sensitive: false }
     }
 
-    /// From here on, diagnostics and [`Ui::say`] become lines of the `-json` stream, and nothing is asked.
-    pub fn start_events(&self) -> &EventStream {
-        self.allow_input(false);
-        self.events.get_or_init(|| EventStream::new(Box::new(io::stdout())))
-    }
-
     /// Takes `-input`. Once refused, input stays refused.
     pub fn allow_input(&self, allowed: bool) {
         self.refuses_input.fetch_or(!allowed, Relaxed);
@@ -77,10 +76,6 @@ impl Ui {
         progress
     }
 
-    pub fn events(&self) -> Option<&EventStream> {
-        self.events.get()
-    }
-
     /// For commands whose output is prose. Elsewhere warnings go to standard error, so that they cannot
     /// spoil data.
     pub fn warn_on_stdout(&self) {
@@ -92,22 +87,32 @@ impl Ui {
         let mut out = io::stdout().lock();
         let written = out.write_all(text.as_ref()).and_then(|()| out.flush());
         if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            self.write_error.get_or_init(|| error);
+            self.stdout_error.get_or_init(|| error);
         }
     }
 
     /// A line of prose.
     pub fn say(&self, line: impl AsRef<str>) {
-        match self.events() {
-            Some(_) if line.as_ref().trim().is_empty() => {}
-            Some(events) => events.log(line.as_ref().trim()),
-            None => self.print(format!("{}\n", line.as_ref())),
-        }
+        self.tell(None, None, line.as_ref());
     }
 
     /// A line of prose in colour.
     pub fn say_in(&self, paint: Paint, line: &str) {
-        self.say(if self.events().is_some() { line.to_owned() } else { self.style().paint(paint, line) });
+        self.tell(Some(paint), None, line);
+    }
+
+    fn tell(&self, paint: Option<Paint>, code: Option<&str>, line: &str) {
+        if let Some(events) = self.events().filter(|_| !line.trim().is_empty()) {
+            code.map_or_else(|| events.log(line.trim()), |code| events.milestone(code, line.trim()));
+        }
+        if self.shows_text() {
+            self.print(paint.map_or_else(|| line.to_owned(), |paint| self.style().paint(paint, line)) + "\n");
+        }
+    }
+
+    /// The warnings so far and these errors, which are still shown later.
+    pub fn heard(&self, errors: &Diagnostics) -> Diagnostics {
+        self.warnings.lock().iter().chain(errors.iter()).cloned().collect()
     }
 
     /// The warnings that were kept and these diagnostics, ready to be shown.
@@ -131,8 +136,15 @@ impl Ui {
     pub fn report(&self, diagnostics: impl Into<Diagnostics>) {
         let all = self.findings(diagnostics);
         if let Some(events) = self.events() {
-            return all.iter().for_each(|diagnostic| events.diagnostic(diagnostic));
+            all.iter().for_each(|diagnostic| events.diagnostic(diagnostic));
         }
+        if self.shows_text() {
+            self.print_diagnostics(all);
+        }
+    }
+
+    /// As text, and never as events.
+    pub fn print_diagnostics(&self, all: Diagnostics) {
         let (errors, warnings): (Vec<_>, Vec<_>) = all.into_iter().partition(Diagnostic::is_error);
         let compact = self.flags.compact_warnings && errors.is_empty();
         let warnings = self.render(&warnings, self.flags.consolidate_warnings, compact);
@@ -158,8 +170,12 @@ impl Ui {
         let mut errors = Diagnostics::new();
         let code = errors.absorb(exit).unwrap_or(FAILURE);
         self.report(errors);
-        let Some(error) = self.write_error.get() else { return code };
-        print_error(&format!("Error: Cannot write to standard output: {error}\n"));
+        self.print(self.last_lines.get().map_or("", String::as_str));
+        match (self.stdout_error.get(), self.json_file_error.get()) {
+            (Some(error), _) => print_error(&format!("Error: Cannot write to standard output: {error}\n")),
+            (_, Some(error)) => print_error(&format!("Error: Cannot write the output: {error}\n")),
+            (None, None) => return code,
+        }
         FAILURE
     }
 }

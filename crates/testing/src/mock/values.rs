@@ -1,40 +1,66 @@
 //! Making up the computed attributes of an object.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use terrane_diag::{Diagnostic, did_you_mean};
-use terrane_value::schema::{Attribute, Block, NestedBlock};
+use terrane_value::schema::{Attribute, Block, Nesting};
 use terrane_value::{Type, Value, convert};
 
-/// Completes one object. The configuration always stands: given values only fill what it leaves to the provider.
-#[derive(Default)]
-pub struct Completion {
-    /// An override may repeat its target's arguments, as in Terraform. The defaults of a type may not contradict one.
-    pub is_override: bool,
-    pub warnings: Vec<Diagnostic>,
+use super::{Foresight, Recipe};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// Fills what the configuration leaves null.
+    Create,
+    /// The same, but an object keeps the values that it has.
+    Update,
+    /// Fills what the plan left unknown.
+    Apply,
 }
 
-impl Completion {
-    /// `config` with each computed attribute that it leaves null taken from `given`, or else made up. The same
-    /// `seed` gives the same values, so that a second plan finds nothing to change.
-    pub fn object(
-        &mut self,
-        schema: &Block,
-        config: &Value,
-        given: Option<&Value>,
-        seed: &str,
-    ) -> Result<Value, Diagnostic> {
-        let Some(fields) = config.as_fields() else { return Ok(config.clone()) };
-        let mut names = given.and_then(Value::as_fields).into_iter().flat_map(|it| it.keys());
-        if let Some(name) = names.find(|name| fields.get(name).is_none()) {
-            let error = invalid(name, "The schema has no attribute or block of this name.");
-            return Err(error.maybe_hint(did_you_mean(name, fields.keys())));
+/// Completes one object. The configuration always stands: given values only fill what it leaves to the provider.
+pub struct Completion<'a> {
+    pub recipe: &'a Recipe,
+    pub step: Step,
+}
+
+/// The same place in the object so far, in its configuration and in the given values.
+#[derive(Clone, Copy)]
+struct Part<'v> {
+    base: &'v Value,
+    /// `None` inside a set, whose elements cannot be paired.
+    config: Option<&'v Value>,
+    given: Option<&'v Value>,
+}
+
+impl Completion<'_> {
+    /// `base` with a value for each computed attribute that is open.
+    pub fn resource(&self, schema: &Block, base: &Value, config: &Value) -> Result<Value, Diagnostic> {
+        let given = self.recipe.given.as_ref().map(|given| &given.values);
+        self.object(schema, Part { base, config: Some(config), given }, &self.recipe.seed)
+    }
+
+    fn object(&self, schema: &Block, part: Part<'_>, seed: &str) -> Result<Value, Diagnostic> {
+        let Some(fields) = part.base.as_fields() else { return Ok(part.base.clone()) };
+        let names = part.given.and_then(Value::as_fields).into_iter().flat_map(|it| it.keys());
+        for name in names.filter(|name| fields.get(name).is_none()) {
+            self.warn(
+                format!("The schema has no attribute or block {name:?}"),
+                did_you_mean(name, fields.keys()),
+            );
         }
         let mut members = Vec::new();
-        for (name, written) in fields {
-            let (given, seed) = (given.and_then(|given| given.get(name)), format!("{seed}.{name}"));
+        for (name, base) in fields {
+            let inner = Part {
+                base,
+                config: part.config.and_then(|config| config.get(name)),
+                given: part.given.and_then(|given| given.get(name)),
+            };
+            let seed = format!("{seed}.{name}");
             let member = match (schema.attributes.get(name), schema.block_types.get(name)) {
-                (Some(attribute), _) => self.attribute(name, attribute, written, given, &seed)?,
-                (None, Some(nested)) => self.blocks(name, nested, written, given, &seed)?,
-                (None, None) => written.clone(),
+                (Some(attribute), _) => self.attribute(name, attribute, inner, &seed)?,
+                (None, Some(nested)) => self.nested(name, (&nested.block, nested.nesting), inner, &seed)?,
+                (None, None) => base.clone(),
             };
             members.push((name.clone(), member));
         }
@@ -42,63 +68,115 @@ impl Completion {
     }
 
     fn attribute(
-        &mut self,
+        &self,
         name: &str,
         attribute: &Attribute,
-        written: &Value,
-        given: Option<&Value>,
+        part: Part<'_>,
         seed: &str,
     ) -> Result<Value, Diagnostic> {
-        let is_open = attribute.computed && written.is_null();
-        let Some(given) = given else {
-            return Ok(if is_open { made_up(&attribute.ty, seed) } else { written.clone() });
+        if attribute.computed && self.is_open(part) {
+            return self.computed(name, attribute, part.given, seed);
+        }
+        let written = part.config.unwrap_or(part.base);
+        if let Some(nested) = attribute.nested.as_ref().filter(|_| !written.is_null()) {
+            return self.nested(name, (&nested.block, nested.nesting), part, seed);
+        }
+        // The defaults of a type are meant to give way where one of its resources says otherwise.
+        let may_differ =
+            attribute.computed && (written.is_null() || part.config.is_none() || !self.recipe.is_override);
+        let differs = |given: &Value| {
+            written.is_wholly_known()
+                && !convert(&given.unmark_deep().0, &attribute.ty).is_ok_and(|it| it == *written)
         };
-        if is_open {
-            return convert(&filled(given, &attribute.ty, seed), &attribute.ty).map_err(|error| {
-                invalid(name, format!("The value does not have the attribute's type: {error}."))
-            });
+        if !may_differ && part.given.is_some_and(differs) {
+            self.warn(format!("The configuration decides {name:?}"), None);
         }
-        let may_agree =
-            || !written.is_wholly_known() || convert(given, &attribute.ty).is_ok_and(|it| it == *written);
-        if self.is_override && !may_agree() {
-            let detail = format!("The configuration decides {name:?}, so the override's value is not used.");
-            self.warnings.push(Diagnostic::warning("Override has no effect", detail));
-        } else if !attribute.computed && !may_agree() {
-            return Err(invalid(name, "Only computed attributes can be given a value."));
-        }
-        Ok(written.clone())
+        Ok(part.base.clone())
     }
 
-    /// One object gives the values for all the blocks that are written.
-    fn blocks(
-        &mut self,
+    fn is_open(&self, part: Part<'_>) -> bool {
+        // OpenTofu gives a stored object the values of the latest run. `override_during` shows a test for Terraform.
+        let follows_given = || self.recipe.given.as_ref().is_some_and(|given| given.during.is_none());
+        match self.step {
+            Step::Apply => !part.base.is_known(),
+            Step::Update
+                if part.given.is_some() && part.config.is_some_and(Value::is_null) && follows_given() =>
+            {
+                true
+            }
+            Step::Create | Step::Update => part.base.is_null(),
+        }
+    }
+
+    fn computed(
+        &self,
         name: &str,
-        nested: &NestedBlock,
-        written: &Value,
+        attribute: &Attribute,
         given: Option<&Value>,
         seed: &str,
     ) -> Result<Value, Diagnostic> {
-        if given.is_some_and(|given| given.as_fields().is_none()) {
-            return Err(invalid(
-                name,
-                "The values for a type of block are one object, which applies to each block.",
-            ));
+        let ty = &attribute.ty;
+        let foresight = if self.step == Step::Create { self.recipe.foresight } else { Foresight::All };
+        // One object stands for each element of a nested list, and without a configuration there is none.
+        let is_repeated =
+            attribute.nested.as_ref().is_some_and(|it| matches!(it.nesting, Nesting::List | Nesting::Set));
+        let given = given.filter(|given| !(is_repeated && given.as_fields().is_some()));
+        match (given, foresight) {
+            (_, Foresight::Nothing) | (None, Foresight::Given) => Ok(Value::unknown(ty.clone())),
+            (None, Foresight::All) => Ok(made_up(ty, seed)),
+            (Some(given), _) => convert(&filled(given, ty, seed), ty).or_else(|error| {
+                if foresight == Foresight::Given {
+                    self.warn(format!("What is given for {name:?} does not have its type"), None);
+                    return Ok(Value::unknown(ty.clone()));
+                }
+                // The reason may quote a key.
+                let reason = if given.deep_marks().is_empty() { format!(": {error}") } else { String::new() };
+                let detail = format!("The value does not have the attribute's type{reason}.");
+                Err(Diagnostic::error(format!("Invalid mock/override field `{name}`"), detail))
+            }),
         }
-        if nested.nesting.is_single() {
-            return self.object(&nested.block, written, given, seed);
-        }
-        let blocks = written.children().iter().map(|block| self.object(&nested.block, block, given, seed));
-        Ok(written.with_children(blocks.collect::<Result<_, _>>()?))
     }
-}
 
-fn invalid(name: &str, detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(format!("Invalid mock/override field `{name}`"), detail)
+    /// One given object applies to all the blocks or nested objects that are written. A list gives one to each.
+    fn nested(
+        &self,
+        name: &str,
+        (schema, nesting): (&Block, Nesting),
+        part: Part<'_>,
+        seed: &str,
+    ) -> Result<Value, Diagnostic> {
+        let listed = part.given.and_then(Value::as_seq);
+        if part.given.is_some_and(|given| listed.is_none() && given.as_fields().is_none() && !given.is_null())
+        {
+            self.warn(format!("What is given for {name:?} is no object"), None);
+        }
+        // What is unknown can move a set's elements between plan and apply, so they are all treated alike.
+        let place = |position: usize| if nesting == Nesting::Set { 0 } else { position };
+        let given_at = |position| listed.map_or(part.given, |all| all.get(place(position)));
+        if nesting.is_single() {
+            return self.object(schema, Part { given: given_at(0), ..part }, seed);
+        }
+        let configs = part.config.filter(|_| nesting != Nesting::Set).map_or(&[][..], Value::children);
+        let elements = part.base.children().iter().enumerate().map(|(position, base)| {
+            let inner = Part { base, config: configs.get(position), given: given_at(position) };
+            self.object(schema, inner, &format!("{seed}[{}]", place(position)))
+        });
+        Ok(part.base.with_children(elements.collect::<Result<_, _>>()?))
+    }
+
+    /// Terraform passes over such a value in silence, and published tests have many.
+    fn warn(&self, reason: String, hint: Option<String>) {
+        let Some(given) = &self.recipe.given else { return };
+        let summary =
+            if self.recipe.is_override { "Override has no effect" } else { "Default has no effect" };
+        let warning = Diagnostic::warning(summary, format!("{reason}, so the value is not used."));
+        self.recipe.remarks.add(warning.at(given.span).maybe_hint(hint));
+    }
 }
 
 /// `given` with the attributes that its objects leave out.
 fn filled(given: &Value, ty: &Type, seed: &str) -> Value {
-    match (ty, given.as_fields(), given.as_seq()) {
+    let whole = match (ty, given.as_fields(), given.as_seq()) {
         (Type::Object(object), Some(fields), _) => Value::object(object.iter().map(|(name, ty)| {
             let seed = format!("{seed}.{name}");
             (
@@ -113,7 +191,8 @@ fn filled(given: &Value, ty: &Type, seed: &str) -> Value {
             Value::tuple(items.iter().map(|given| filled(given, element, seed)).collect())
         }
         _ => given.clone(),
-    }
+    };
+    whole.with_marks(given.marks())
 }
 
 fn made_up(ty: &Type, seed: &str) -> Value {
@@ -129,15 +208,20 @@ fn made_up(ty: &Type, seed: &str) -> Value {
     }
 }
 
-/// Twelve letters that look random.
+/// Eight letters that look random. Terraform's strings are as long, and names with a limit rely on that.
 fn word(seed: &str) -> String {
-    let letter = |position: u32| crc32fast::hash(format!("{position}{seed}{position}").as_bytes()) % 26;
-    (0..12).map(|position| char::from(b'a' + letter(position) as u8)).collect()
+    let mut hasher = DefaultHasher::new();
+    seed.hash(&mut hasher);
+    (0..8).map(|position| char::from(b'a' + (hasher.finish() / 26u64.pow(position) % 26) as u8)).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use terrane_diag::Span;
+    use terrane_value::schema::NestedType;
+
     use super::*;
+    use crate::mock::Given;
 
     fn schema() -> Block {
         Block::new([
@@ -147,24 +231,41 @@ mod tests {
         ])
     }
 
+    fn recipe(name: &str, value: Value) -> Recipe {
+        let given = Given { values: Value::object([(name, value)]), during: None, span: Span::default() };
+        Recipe { given: Some(given), ..Recipe::default() }
+    }
+
+    fn create(recipe: &Recipe, schema: &Block, config: &Value) -> Value {
+        Completion { recipe, step: Step::Create }.resource(schema, config, config).unwrap()
+    }
+
     #[test]
     fn given_values_are_converted_and_the_rest_is_made_up_the_same_way_each_time() {
-        let given = Value::object([("size", Value::string("3"))]);
-        let make = || {
-            Completion::default().object(&schema(), &schema().empty_value(), Some(&given), "thing").unwrap()
-        };
+        let make = || create(&recipe("size", Value::string("3")), &schema(), &schema().empty_value());
         assert_eq!(make().get("size").and_then(Value::as_i64), Some(3));
-        assert_eq!(make().get("id").and_then(Value::as_str).map(str::len), Some(12));
+        assert_eq!(make().get("id").and_then(Value::as_str).map(str::len), Some(8));
         assert!(make().get("name").is_some_and(Value::is_null));
         assert_eq!(make(), make());
     }
 
     #[test]
     fn only_computed_attributes_take_values() {
-        let given = Value::object([("name", Value::string("x"))]);
-        let error = Completion::default()
-            .object(&schema(), &schema().empty_value(), Some(&given), "thing")
-            .unwrap_err();
-        assert_eq!(error.summary, "Invalid mock/override field `name`");
+        let recipe = recipe("name", Value::string("x"));
+        assert!(create(&recipe, &schema(), &schema().empty_value()).get("name").is_some_and(Value::is_null));
+        assert_eq!(recipe.remarks.take()[0].summary, "Default has no effect");
+    }
+
+    #[test]
+    fn one_object_completes_each_element_of_a_nested_attribute() {
+        let element = schema().implied_type().clone();
+        let nested = Some(NestedType { nesting: Nesting::List, block: schema() });
+        let outer =
+            Block::new([("disks", Attribute { nested, ..Attribute::optional(Type::list(element.clone())) })]);
+        let config = Value::object([("disks", Value::list(element, vec![schema().empty_value(); 2]))]);
+        let made = create(&recipe("disks", Value::object([("size", Value::int(7))])), &outer, &config);
+        let [first, second] = made.get("disks").unwrap().children() else { panic!("{made:?}") };
+        assert_eq!([first.get("size"), second.get("size")], [Some(&Value::int(7)); 2]);
+        assert_ne!(first.get("id"), second.get("id"));
     }
 }

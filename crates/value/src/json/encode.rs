@@ -7,7 +7,7 @@ use crate::{Kind, PathError, Type, Value, convert};
 
 /// Writes a wholly known value for `ty`, converting it first if it has another type.
 pub fn encode(value: &Value, ty: &Type) -> Result<String, PathError> {
-    let mut out = String::new();
+    let mut out = String::with_capacity(256);
     match value.ty().conforms_to(ty) {
         true => push_value(value, Some(ty), &mut out)?,
         false => push_value(&convert(value, ty)?, Some(ty), &mut out)?,
@@ -62,10 +62,20 @@ fn push_children(value: &Value, ty: Option<&Type>, out: &mut String) -> Result<(
     Ok(())
 }
 
+/// The bytes that may start what must be escaped. U+2028 and U+2029 start with 0xe2.
+static NEEDS_CARE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = matches!(byte as u8, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2);
+        byte += 1;
+    }
+    table
+};
+
 /// Appends a JSON string. As in the reference, characters that mean something in HTML are escaped too.
+#[inline]
 pub fn push_string(text: &str, out: &mut String) {
-    // U+2028 and U+2029 start with 0xe2.
-    let needs_care = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2);
+    let needs_care = |byte: u8| NEEDS_CARE[usize::from(byte)];
     out.push('"');
     let mut rest = text;
     while let Some(at) = rest.bytes().position(needs_care) {

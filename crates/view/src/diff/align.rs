@@ -8,13 +8,13 @@ use similar::{Algorithm, DiffOp};
 use terrane_value::{Kind, Value};
 
 /// Positions before and after. An element that is added or removed has only one.
-pub(super) type Match = (Option<usize>, Option<usize>);
+pub(crate) type Match = (Option<usize>, Option<usize>);
 
 /// The largest table for the exact alignment, which breaks ties as the reference does.
 const MAX_TABLE: usize = 1 << 22;
 
 /// Equality as the values' JSON would have it: without types and marks.
-pub(super) fn same_content(a: &Value, b: &Value) -> bool {
+pub(crate) fn same_content(a: &Value, b: &Value) -> bool {
     let same_children = || {
         a.children().len() == b.children().len()
             && a.children().iter().zip(b.children()).all(|(a, b)| same_content(a, b))
@@ -32,7 +32,7 @@ pub(super) fn same_content(a: &Value, b: &Value) -> bool {
     }
 }
 
-pub(super) struct Content<'a>(pub &'a Value);
+pub(crate) struct Content<'a>(pub &'a Value);
 
 impl PartialEq for Content<'_> {
     fn eq(&self, other: &Self) -> bool {
@@ -73,7 +73,7 @@ pub(super) fn by_position(before: usize, after: usize) -> impl Iterator<Item = M
 }
 
 /// The elements before, each with its equal if it has one, and then the new ones.
-pub(super) fn as_sets(before: &[Value], after: &[Value]) -> Vec<Match> {
+pub(crate) fn as_sets(before: &[Value], after: &[Value]) -> Vec<Match> {
     let mut unmatched = FxHashMap::<_, VecDeque<usize>>::default();
     for (position, element) in after.iter().enumerate() {
         unmatched.entry(Content(element)).or_default().push_back(position);
@@ -88,7 +88,7 @@ pub(super) fn as_sets(before: &[Value], after: &[Value]) -> Vec<Match> {
 
 /// Keeps a longest common subsequence. Between its elements, a removed and an added one are shown as one
 /// change if `comparable` says so of their positions.
-pub(super) fn as_sequences<T: Hash + Eq>(
+pub(crate) fn as_sequences<T: Hash + Eq>(
     before: impl Iterator<Item = T>,
     after: impl Iterator<Item = T>,
     comparable: impl Fn(usize, usize) -> bool,

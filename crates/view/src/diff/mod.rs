@@ -4,7 +4,7 @@
 //! `any`, by the shape of the data (`by_shape`). The resulting [`Diff`] is drawn by [`Renderer`]. A state is
 //! drawn as a diff in which nothing changes.
 
-mod align;
+pub(crate) mod align;
 mod by_schema;
 mod by_shape;
 mod by_type;

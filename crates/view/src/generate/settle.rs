@@ -51,7 +51,7 @@ fn is_within(path: &Path, outer: &Path) -> bool {
     path.len() >= outer.len() && path.iter().zip(outer.iter()).all(same)
 }
 
-fn is_zero(value: &Value) -> bool {
+pub(super) fn is_zero(value: &Value) -> bool {
     match value.kind() {
         Kind::Bool(value) => !value,
         Kind::Number(number) => number.is_zero(),

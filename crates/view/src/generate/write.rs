@@ -3,7 +3,7 @@
 use terrane_engine::GeneratedResource;
 use terrane_syntax::{is_identifier, quote};
 use terrane_value::schema::{Attribute, Block, NestedBlock, Nesting};
-use terrane_value::{Kind, Str, Value, json};
+use terrane_value::{Kind, Str, Type, Value, json};
 
 use crate::style::put;
 
@@ -17,7 +17,22 @@ pub(super) fn resource(resource: &GeneratedResource<'_>, config: &Value, ignored
     let written = |(name, attribute): &(&Str, &Attribute)| !(attribute.computed && &***name == "id");
     let schema =
         Block::new(resource.schema.attributes.iter().filter(written).map(|(k, v)| (k.clone(), v.clone())));
-    attributes(&mut out, config, &schema);
+    // The peers take blocks for an attribute only from a schema without nested attributes.
+    let takes_blocks = schema.attributes.values().all(|it| it.nested.is_none());
+    let is_listed = |(name, it): &(Str, Attribute)| {
+        takes_blocks
+            && !it.sensitive
+            && config.get(name).is_some_and(|value| reads_better_as_blocks(value, it))
+    };
+    let (listed, plain): (Vec<_>, Vec<_>) = schema.attributes.into_iter().partition(is_listed);
+    attributes(&mut out, config, &Block::new(plain));
+    for (name, _) in &listed {
+        config
+            .get(name)
+            .into_iter()
+            .flat_map(Value::children)
+            .for_each(|it| element_block(&mut out, name, it));
+    }
     blocks(&mut out, config, resource.schema);
     if !ignored.is_empty() {
         put!(out, "lifecycle {{\nignore_changes = [{}] # until they are set above\n}}\n", ignored.join(", "));
@@ -25,9 +40,28 @@ pub(super) fn resource(resource: &GeneratedResource<'_>, config: &Value, ignored
     out + "}\n"
 }
 
+/// An object in a list must spell out every null, while the block that can stand for it need not.
+fn reads_better_as_blocks(value: &Value, attribute: &Attribute) -> bool {
+    let elements = || value.children().iter();
+    matches!(&attribute.ty, Type::List(it) | Type::Set(it) if it.as_object().is_some())
+        && !elements().any(Value::is_null)
+        && elements().flat_map(Value::children).any(Value::is_null)
+}
+
+fn element_block(out: &mut String, name: &str, element: &Value) {
+    put!(*out, "{name} {{\n");
+    for (name, value) in element.as_fields().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        put!(*out, "{name} = ");
+        argument(out, value);
+        out.push('\n');
+    }
+    out.push_str("}\n");
+}
+
 fn attributes(out: &mut String, object: &Value, schema: &Block) {
     for (name, attribute) in schema.attributes.iter().filter(|(_, it)| it.required || it.optional) {
-        let Some(value) = object.get(name) else { continue };
+        let is_needed = attribute.required || attribute.sensitive;
+        let Some(value) = object.get(name).filter(|value| is_needed || !value.is_null()) else { continue };
         put!(*out, "{name} = ");
         match &attribute.nested {
             // Should the object ever be made anew from this, its secret is at least not one that can be guessed.
@@ -94,7 +128,7 @@ fn argument(out: &mut String, value: &Value) {
     }
 }
 
-fn literal(out: &mut String, value: &Value) {
+pub(super) fn literal(out: &mut String, value: &Value) {
     match value.kind() {
         Kind::Null(_) | Kind::Unknown(_) => out.push_str("null"),
         Kind::Bool(value) => put!(*out, "{value}"),

@@ -1,6 +1,6 @@
 //! One resource's entry in a plan.
 
-use terrane_engine::{Action, Importing, ResourceChange};
+use terrane_engine::{Action, Importing, Reason, ResourceChange};
 use terrane_value::schema::Block;
 use terrane_value::{Path, go_quote};
 
@@ -16,7 +16,7 @@ pub(crate) fn is_shown(change: &ResourceChange) -> bool {
 }
 
 /// Three columns wide.
-pub(super) fn symbol(action: Action, style: Style) -> String {
+pub(crate) fn symbol(action: Action, style: Style) -> String {
     let (plus, minus) = (style.tint(Paint::Green, "+"), style.tint(Paint::Red, "-"));
     match action {
         Action::NoOp | Action::Open => "   ".into(),
@@ -107,7 +107,7 @@ pub(crate) fn predicate(change: &ResourceChange) -> &'static str {
 pub(crate) fn remarks(change: &ResourceChange) -> Vec<String> {
     let mut remarks = Vec::new();
     if let Some(Explanation::Remark(remark)) = change.reason.map(|reason| explain(reason, change))
-        && change.action != Action::Forget
+        && (change.action != Action::Forget || change.reason.is_some_and(Reason::is_retention))
     {
         remarks.push(remark);
     }

@@ -9,7 +9,7 @@ use terrane_value::{Marks, Value};
 const SHORTEST: usize = 4;
 
 /// Marks what a computed attribute of `object` repeats of its sensitive values.
-pub(super) fn hide_copies(object: &Value, schema: &Block) -> Value {
+pub(crate) fn hide_copies(object: &Value, schema: &Block) -> Value {
     let members = object.children().iter();
     let originals: Vec<&Value> = members.filter(|value| value.deep_marks().is_sensitive()).collect();
     let Some(fields) = object.as_fields().filter(|_| !originals.is_empty()) else { return object.clone() };

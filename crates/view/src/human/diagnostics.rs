@@ -18,8 +18,11 @@ pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
         Severity::Warning => ("Warning:", Paint::Caution),
     };
     let mut out = format!("\n{} {}\n", style.tint(paint, word), style.tint(Paint::Bold, &diagnostic.summary));
-    if diagnostic.address.is_some() || diagnostic.span.is_some() {
+    if diagnostic.root.is_some() || diagnostic.address.is_some() || diagnostic.span.is_some() {
         out.push('\n');
+    }
+    if let Some(root) = &diagnostic.root {
+        put!(out, "  in the root {root}\n");
     }
     if let Some(address) = &diagnostic.address {
         put!(out, "  with {address}{}\n", if diagnostic.span.is_some() { "," } else { "" });

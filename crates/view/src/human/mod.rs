@@ -3,12 +3,19 @@
 pub(crate) mod change;
 mod copies;
 mod diagnostics;
+pub(crate) mod invocations;
 mod outputs;
 mod plan;
+mod query;
+mod roots;
 mod state;
 
+pub use crate::deferred::waiting;
+pub(crate) use copies::hide_copies;
 pub use diagnostics::{diagnostic, warnings};
 pub use outputs::{output, outputs, raw_output};
+pub(crate) use plan::all_is_well;
 pub use plan::{applied, plan};
-pub(crate) use plan::{output_changes, relevant_drift};
+pub use query::listings;
+pub use roots::{fates, root_title, roots};
 pub use state::{instance, state};

@@ -8,7 +8,7 @@ use super::change;
 use crate::Schemas;
 use crate::diff::{Edit, Options, Pair, Renderer, padded};
 use crate::style::{Paint, Style, put};
-use crate::wording::{applied_line, planned_counts};
+use crate::wording::{applied_line, planned_counts, unread_note};
 
 const LEGEND: [(Action, &str); 8] = [
     (Action::Create, "create"),
@@ -23,7 +23,26 @@ const LEGEND: [(Action, &str); 8] = [
 
 pub fn plan(plan: &Plan, schemas: &dyn Schemas, style: Style) -> Result<String, Diagnostic> {
     let mut out = String::from("\n");
-    let has_resources = plan.changes.iter().any(change::is_shown);
+    if !body(&mut out, plan, schemas, style, true)? {
+        no_changes(&mut out, plan.mode, style);
+    }
+    Ok(out + &footnote(&[plan], style))
+}
+
+/// Whether any object or action is listed.
+pub(super) fn has_entries(plan: &Plan) -> bool {
+    plan.changes.iter().any(change::is_shown) || !plan.invocations.all.is_empty()
+}
+
+/// False if there is nothing to say. `is_alone` adds the lines that a plan has once.
+pub(super) fn body(
+    out: &mut String,
+    plan: &Plan,
+    schemas: &dyn Schemas,
+    style: Style,
+    is_alone: bool,
+) -> Result<bool, Diagnostic> {
+    let has_resources = has_entries(plan);
     let outputs = output_changes(plan, style);
     let is_empty = !has_resources && outputs.is_empty();
     let drift = if is_empty && plan.mode != Mode::RefreshOnly {
@@ -32,32 +51,47 @@ pub fn plan(plan: &Plan, schemas: &dyn Schemas, style: Style) -> Result<String, 
         relevant_drift(plan, schemas, style)?
     };
     if !drift.is_empty() {
-        drift_section(&mut out, &drift, plan.mode, style);
+        drift_section(out, &drift, plan.mode, style);
     }
-    if has_resources {
-        resource_section(&mut out, plan, schemas, style)?;
+    if has_resources && is_alone {
+        heading(out, &[plan], style);
+    }
+    for entry in plan.changes.iter().filter(|it| change::is_shown(it)) {
+        change::planned(out, entry, &schemas.of_change(entry)?.block, style);
+    }
+    out.push_str(&super::invocations::entries(plan, schemas, style)?);
+    if has_resources && is_alone {
+        counts(out, plan.summary(), style);
     }
     if !outputs.is_empty() {
-        put!(out, "Changes to Outputs:\n{outputs}\n");
-        if !has_resources {
+        put!(*out, "Changes to Outputs:\n{outputs}\n");
+        if !has_resources && is_alone {
             out.push_str(
                 "Applying this plan saves these output values to the state, and changes no real object.\n\n",
             );
         }
     }
+    *out += &super::waiting(&plan.deferred, style);
     if is_empty && plan.errored {
-        put!(out, "{} The errors below stopped it.\n\n", style.tint(Paint::Danger, "Planning failed."));
-    } else if is_empty && drift.is_empty() {
-        put!(
-            out,
-            "{} {}\n\n",
-            style.tint(Paint::Success, "No changes."),
-            style.tint(Paint::Bold, all_is_well(plan.mode))
-        );
+        put!(*out, "{} The errors below stopped it.\n\n", style.tint(Paint::Danger, "Planning failed."));
     }
-    let note = "Any refresh was in memory only: planning does not change the stored state.";
-    put!(out, "{}\n", style.tint(Paint::Dim, note));
-    Ok(out)
+    Ok(!is_empty || plan.errored || !drift.is_empty() || !plan.deferred.is_empty())
+}
+
+pub(super) fn no_changes(out: &mut String, mode: Mode, style: Style) {
+    put!(
+        *out,
+        "{} {}\n\n",
+        style.tint(Paint::Success, "No changes."),
+        style.tint(Paint::Bold, all_is_well(mode))
+    );
+}
+
+pub(super) fn footnote(plans: &[&Plan], style: Style) -> String {
+    unread_note(plans.iter().copied()).map(|note| note + "\n\n").unwrap_or_default()
+        + &style
+            .paint(Paint::Dim, "Any refresh was in memory only: planning does not change the stored state.")
+        + "\n"
 }
 
 /// The last line of an apply.
@@ -65,7 +99,7 @@ pub fn applied(summary: Summary, destroy: bool, style: Style) -> String {
     format!("\n{}\n", style.tint(Paint::Success, &applied_line(summary, destroy)))
 }
 
-fn all_is_well(mode: Mode) -> &'static str {
+pub(crate) fn all_is_well(mode: Mode) -> &'static str {
     match mode {
         Mode::Normal => "Your infrastructure matches the configuration.",
         Mode::Destroy => "No objects need to be destroyed.",
@@ -74,7 +108,7 @@ fn all_is_well(mode: Mode) -> &'static str {
 }
 
 /// The entries for what changed outside: all in a refresh-only plan, and otherwise what the changes read.
-pub(crate) fn relevant_drift(plan: &Plan, schemas: &dyn Schemas, style: Style) -> Result<String, Diagnostic> {
+fn relevant_drift(plan: &Plan, schemas: &dyn Schemas, style: Style) -> Result<String, Diagnostic> {
     let mut out = String::new();
     let mut read = FxHashMap::<_, Vec<_>>::default();
     for attribute in plan.relevant_attributes.iter().filter(|_| !plan.drift.is_empty()) {
@@ -114,13 +148,8 @@ fn drift_section(out: &mut String, drift: &str, mode: Mode, style: Style) {
     put!(*out, "{}\n\n", style.tint(Paint::Dim, &"─".repeat(77)));
 }
 
-fn resource_section(
-    out: &mut String,
-    plan: &Plan,
-    schemas: &dyn Schemas,
-    style: Style,
-) -> Result<(), Diagnostic> {
-    let shown = || plan.changes.iter().filter(|it| change::is_shown(it));
+pub(super) fn heading(out: &mut String, plans: &[&Plan], style: Style) {
+    let shown = || plans.iter().flat_map(|plan| &plan.changes).filter(|it| change::is_shown(it));
     if shown().any(|change| change.action.is_change()) {
         out.push_str("Resource actions are indicated with the following symbols:\n");
         for (action, meaning) in
@@ -130,21 +159,20 @@ fn resource_section(
         }
         out.push('\n');
     }
-    if plan.errored {
+    if plans.iter().any(|plan| plan.errored) {
         out.push_str("terrane planned the following actions, but then encountered a problem:\n");
     } else {
         // tfcmt finds the changes by this whole line.
         names("OpenTofu", style).for_each(|name| put!(*out, "{name} will perform the following actions:\n"));
     }
     out.push('\n');
-    for entry in shown() {
-        change::planned(out, entry, &schemas.of_change(entry)?.block, style);
-    }
-    put!(*out, "{} {}\n\n", style.tint(Paint::Bold, "Plan:"), planned_counts(plan.summary()));
-    Ok(())
 }
 
-pub(crate) fn output_changes(plan: &Plan, style: Style) -> String {
+pub(super) fn counts(out: &mut String, summary: Summary, style: Style) {
+    put!(*out, "{} {}\n\n", style.tint(Paint::Bold, "Plan:"), planned_counts(summary));
+}
+
+fn output_changes(plan: &Plan, style: Style) -> String {
     let mut out = String::new();
     let width = plan.outputs.keys().map(|name| name.len()).max().unwrap_or(0);
     for (name, output) in &plan.outputs {

@@ -6,7 +6,7 @@ use terrane_state::{Instance, Object, State};
 
 use crate::Schemas;
 use crate::diff::{Options, Pair, Renderer};
-use crate::schemas::{decode, with_secrets_marked};
+use crate::schemas::{current_object, decode, with_secrets_marked};
 use crate::style::{Style, put};
 
 pub fn state(state: &State, schemas: &dyn Schemas, style: Style) -> Result<String, Diagnostic> {
@@ -51,14 +51,7 @@ pub fn instance(
     schemas: &dyn Schemas,
     style: Style,
 ) -> Result<String, Diagnostic> {
-    let found = state.instance(address).and_then(|instance| Some((instance, instance.current.as_ref()?)));
-    let Some((instance, object)) = found else {
-        return Err(Diagnostic::error(
-            "No instance found for the given address",
-            format!("The state has no {address}."),
-        )
-        .hint("`terrane state list` shows the addresses that it has."));
-    };
+    let (instance, object) = current_object(state, address)?;
     let mut out = String::new();
     Entry { address, instance, deposed: None, object }.write(&mut out, schemas, style)?;
     Ok(out)
@@ -74,7 +67,7 @@ struct Entry<'a> {
 impl Entry<'_> {
     fn write(&self, out: &mut String, schemas: &dyn Schemas, style: Style) -> Result<(), Diagnostic> {
         let resource = &self.address.resource;
-        let schema = schemas.resource(&self.instance.provider.config.provider, resource)?;
+        let schema = schemas.of_object(&self.instance.provider.config.provider, resource, self.object)?;
         let value =
             with_secrets_marked(&decode(self.address, self.object, &schema)?, &schema.block, resource);
         put!(*out, "# {}:", self.address);

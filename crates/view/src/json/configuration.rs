@@ -1,7 +1,7 @@
 //! The `configuration` of a plan.
 
 use terrane_addr::ResourceMode;
-use terrane_config::{Config, ModuleCall, Output, Repetition, Resource, Variable};
+use terrane_config::{ActionBlock, Config, ModuleCall, Output, Repetition, Resource, Variable};
 use terrane_diag::Diagnostic;
 use terrane_engine::Provisioners;
 
@@ -60,6 +60,11 @@ impl<'a> Configuration<'a> {
                 })
             })
         })?;
+        json.optional("actions", |json| {
+            json.array(|json| {
+                module.actions.values().for_each(|it| json.object(|json| self.action(json, config, it)))
+            })
+        });
         json.optional("variables", |json| {
             json.object(|json| module.variables.iter().for_each(|(name, it)| variable(json.key(name), it)));
         });
@@ -67,7 +72,7 @@ impl<'a> Configuration<'a> {
     }
 
     fn resource(&self, json: &mut Writer, config: &Config, resource: &Resource) -> Written {
-        let schema = self.schemas.resource(&resource.provider, &resource.address)?;
+        let schema = self.schemas.of_block(resource)?;
         json.key("address").display(&resource.address);
         json.key("mode").string(resource.address.mode.as_str());
         json.key("type").string(&resource.address.type_name);
@@ -79,6 +84,14 @@ impl<'a> Configuration<'a> {
         repetition(json, &resource.repetition);
         json.optional("depends_on", |json| json.strings(&resource.depends_on));
         Ok(())
+    }
+
+    fn action(&self, json: &mut Writer, config: &Config, action: &ActionBlock) {
+        json.key("address").display(&action.address);
+        json.key("type").string(&action.address.type_name);
+        json.key("name").string(&action.address.name);
+        json.key("provider_config_key").string(&self.providers.key_of(config, &action.provider_ref.config));
+        repetition(json, &action.repetition);
     }
 
     fn provisioners(&self, json: &mut Writer, resource: &Resource) {
@@ -96,7 +109,9 @@ impl<'a> Configuration<'a> {
         json.key("source").string(&child.source_text);
         json.optional("expressions", |json| {
             json.object(|json| {
-                call.arguments.iter().for_each(|(name, it)| json.key(name).expression(&it.expr))
+                let inputs =
+                    call.arguments.iter().filter(|(name, _)| child.module.variables.contains_key(*name));
+                inputs.for_each(|(name, it)| json.key(name).expression(&it.expr))
             });
         });
         repetition(json, &call.repetition);

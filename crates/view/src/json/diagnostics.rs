@@ -23,6 +23,7 @@ impl Writer {
             json.key("summary").string(&diagnostic.summary);
             json.key("detail").string(&full_detail(diagnostic));
             json.text("address", diagnostic.address.as_deref().unwrap_or_default());
+            json.text("root", diagnostic.root.as_deref().unwrap_or_default());
             if let Some(excerpt) = diagnostic.span.and_then(Excerpt::of) {
                 json.key("range").object(|json| json.range(&excerpt));
                 json.key("snippet").object(|json| json.snippet(&excerpt, diagnostic));

@@ -63,6 +63,7 @@ pub(super) fn of_event(event: &Event<'_>) -> Option<String> {
         Event::Finished { address, operation, value, elapsed, failed, .. } => {
             finished(address, operation, (!failed).then(|| label(value)), elapsed)
         }
+        Event::Action { invocation, progress } => Some(super::invocations::hook(invocation, progress)),
         Event::ProvisionerStarted { address, kind } => {
             provisioner("provision_start", address, kind, format!("Provisioning with '{kind}'..."), "")
         }
@@ -84,7 +85,7 @@ pub(super) fn of_event(event: &Event<'_>) -> Option<String> {
                 "",
             )
         }
-        Event::ApplyStarted { .. } | Event::OpenDeferred { .. } => None,
+        Event::ApplyStarted { .. } | Event::OpenDeferred { .. } | Event::UpdateUnneeded { .. } => None,
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use terrane_config::Config;
 use terrane_diag::Diagnostic;
-use terrane_engine::{Action, Importing, OutputChange, Plan, Provisioners, ResourceChange};
+use terrane_engine::{
+    Action, DeferredChange, Importing, OutputChange, Plan, Provisioners, ResourceChange, RootPlan,
+};
 use terrane_state::LANGUAGE_VERSION;
 use terrane_value::{Type, Value};
 
@@ -30,12 +32,18 @@ pub fn plan(
             let mut listed =
                 changes.iter().filter(|it| it.action != Action::Delete || it.address.resource.is_managed());
             json.optional(name, |json| {
-                json.array(|json| listed.try_for_each(|it| resource_change(json, it, schemas)))
+                json.array(|json| listed.try_for_each(|it| resource_change(json, it, None, schemas)))
             })?;
         }
+        json.optional("deferred_changes", |json| {
+            json.array(|json| {
+                plan.deferred.changes.iter().try_for_each(|it| deferred_change(json, it, schemas))
+            })
+        })?;
         json.optional("output_changes", |json| {
             json.object(|json| plan.outputs.iter().for_each(|(name, it)| output_change(json.key(name), it)));
         });
+        json.optional("action_invocations", |json| json.array(|json| super::invocations::listed(json, plan)));
         if !plan.prior_state.is_empty() {
             json.key("prior_state").object(|json| super::state::members(json, &plan.prior_state, schemas))?;
         }
@@ -46,8 +54,26 @@ pub fn plan(
         if let Ok(time) = jiff::Timestamp::try_from(plan.timestamp) {
             json.key("timestamp").display(format_args!("{time:.0}"));
         }
+        plan.unread.iter().for_each(|count| json.key("unread_objects").literal(count));
+        json.key("applyable").literal(plan.is_applyable());
+        json.key("complete").literal(plan.is_complete());
         json.key("errored").literal(plan.errored);
         Ok(())
+    })
+}
+
+/// The documents of several roots, each after those that it reads.
+pub fn roots(roots: &[RootPlan<'_>]) -> Result<String, Diagnostic> {
+    let entry = |json: &mut Writer, root: &RootPlan<'_>| {
+        json.key("directory").string(root.directory);
+        json.key("depends_on").array(|json| root.depends_on.iter().for_each(|it| json.string(it)));
+        json.key("plan").literal(plan(root.plan, root.config, root.providers, root.provisioners)?.trim_end());
+        Ok(())
+    };
+    Writer::try_line(|json| {
+        json.key("format_version").string("1.0");
+        json.key("roots")
+            .array(|json| roots.iter().try_for_each(|root| json.object(|json| entry(json, root))))
     })
 }
 
@@ -89,6 +115,10 @@ fn planned_values(json: &mut Writer, plan: &Plan, schemas: &dyn Schemas) -> Resu
             &with_secrets_marked(&change.after, &schema.block, &change.address.resource),
             Value::is_sensitive,
         );
+        if let Some((identity, schema)) = change.after_identity.as_ref().zip(schema.identity.as_ref()) {
+            json.key("identity_schema_version").literal(schema.version);
+            json.key("identity").value(identity);
+        }
         Ok(())
     })
 }
@@ -104,14 +134,34 @@ fn planned_output(json: &mut Writer, output: &OutputChange) {
     });
 }
 
+fn deferred_change(
+    json: &mut Writer,
+    entry: &DeferredChange,
+    schemas: &dyn Schemas,
+) -> Result<(), Diagnostic> {
+    json.object(|json| {
+        json.key("reason").string(crate::deferred::reason_code(entry.deferral.reason));
+        json.key("waits_for").array(|json| entry.deferral.awaited.iter().for_each(|it| json.string(it)));
+        resource_change(json.key("resource_change"), &entry.change, entry.pattern.as_deref(), schemas)
+    })
+}
+
+/// `pattern` is the address of instances whose keys are unknown.
 fn resource_change(
     json: &mut Writer,
     change: &ResourceChange,
+    pattern: Option<&str>,
     schemas: &dyn Schemas,
 ) -> Result<(), Diagnostic> {
     let schema = schemas.of_change(change)?;
     json.object(|json| {
-        json.key("address").display(&change.address);
+        match pattern {
+            Some(pattern) => {
+                json.key("address").string(pattern);
+                json.key("index_unknown").literal(true);
+            }
+            None => json.key("address").display(&change.address),
+        }
         if let Some(source) = &change.moved_from {
             json.key("previous_address").display(source);
         }
@@ -134,6 +184,8 @@ fn resource_change(
                 json.array(|json| change.replace_paths.iter().for_each(|it| json.path(it)))
             });
             import_members(json, change, change.importing.as_ref());
+            change.before_identity.iter().for_each(|identity| json.key("before_identity").value(identity));
+            change.after_identity.iter().for_each(|identity| json.key("after_identity").value(identity));
         });
         json.text("action_reason", change.reason.map_or("", reason_code));
     });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use terrane_addr::Provider;
 use terrane_diag::Diagnostic;
 use terrane_provider::{FunctionSignature, Parameter, ProviderSchema};
-use terrane_value::schema::{Attribute, Block, Description, NestedBlock, Nesting, Schema};
+use terrane_value::schema::{Attribute, Block, Description, IdentitySchema, NestedBlock, Nesting, Schema};
 
 use super::writer::Writer;
 use crate::Schemas;
@@ -29,13 +29,44 @@ fn provider(json: &mut Writer, provider: &ProviderSchema) {
         ("resource_schemas", &provider.resources),
         ("data_source_schemas", &provider.data_sources),
         ("ephemeral_resource_schemas", &provider.ephemeral_resources),
+        ("list_resource_schemas", &provider.lists),
     ] {
         json.optional(name, |json| {
             json.object(|json| set.iter().for_each(|(name, it)| schema(json.key(name), it)))
         });
     }
+    json.optional("action_schemas", |json| {
+        json.object(|json| {
+            for (name, it) in provider.actions.iter() {
+                json.key(name).object(|json| block(json.key("block"), &it.block));
+            }
+        })
+    });
     json.optional("functions", |json| {
         json.object(|json| provider.functions.iter().for_each(|(name, it)| function(json.key(name), it)));
+    });
+    let identities = provider.resources.iter().filter_map(|(name, it)| Some((name, it.identity.as_ref()?)));
+    json.optional("resource_identity_schemas", |json| {
+        json.object(|json| identities.for_each(|(name, it)| identity(json.key(name), it)));
+    });
+}
+
+fn identity(json: &mut Writer, identity: &IdentitySchema) {
+    let member = |json: &mut Writer, attribute: &Attribute| {
+        json.key("type").ty(&attribute.ty);
+        json.text("description", &attribute.description.text);
+        json.flag("required_for_import", attribute.required);
+        json.flag("optional_for_import", attribute.optional);
+    };
+    json.object(|json| {
+        json.key("version").literal(identity.version);
+        json.key("attributes").object(|json| {
+            identity
+                .block
+                .attributes
+                .iter()
+                .for_each(|(name, it)| json.key(name).object(|json| member(json, it)));
+        });
     });
 }
 

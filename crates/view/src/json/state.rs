@@ -1,14 +1,16 @@
-//! `show -json` of a state, and `output -json`.
+//! `show -json` of a state, `output -json` and `state identities -json`.
+
+use std::collections::BTreeMap;
 
 use terrane_addr::{AbsResourceInstance, DeposedKey, Provider};
 use terrane_diag::Diagnostic;
-use terrane_state::{LANGUAGE_VERSION, Object, Output, State};
+use terrane_state::{Instance, LANGUAGE_VERSION, Object, Output, State};
 use terrane_value::Value;
 
 use super::values::ModuleTree;
 use super::writer::{Writer, indented};
 use crate::Schemas;
-use crate::schemas::{decode, with_secrets_marked};
+use crate::schemas::{current_object, decode, with_secrets_marked};
 
 pub fn state(state: &State, schemas: &dyn Schemas) -> Result<String, Diagnostic> {
     Writer::try_line(|json| {
@@ -17,6 +19,37 @@ pub fn state(state: &State, schemas: &dyn Schemas) -> Result<String, Diagnostic>
             json.checks(&state.check_results);
         }
         Ok(())
+    })
+}
+
+/// `state show -json`: the current object of one instance, as [`state`] gives it.
+pub fn instance(
+    state: &State,
+    address: &AbsResourceInstance,
+    schemas: &dyn Schemas,
+) -> Result<String, Diagnostic> {
+    let (instance, object) = current_object(state, address)?;
+    let provider = &instance.provider.config.provider;
+    Writer::try_line(|json| {
+        json.key("address").display(address);
+        ObjectEntry { address: address.clone(), provider, deposed: None, object }.write(json, schemas)
+    })
+}
+
+/// `state list -json`, which holds no attribute.
+pub fn instances(state: &State, addresses: &[AbsResourceInstance]) -> String {
+    let entry = |json: &mut Writer, address: &AbsResourceInstance, instance: &Instance| {
+        json.key("address").display(address);
+        json.text("module_address", &address.module.to_string());
+        json.resource_names(address, &instance.provider.config.provider);
+        json.flag("tainted", instance.current.as_ref().is_some_and(|object| object.is_tainted()));
+        json.optional("deposed_keys", |json| json.strings(instance.deposed.keys()));
+    };
+    let found = addresses.iter().filter_map(|address| Some((address, state.instance(address)?)));
+    Writer::line(|json| {
+        json.key("format_version").string("1.0");
+        json.key("instances")
+            .array(|json| found.for_each(|(address, it)| json.object(|json| entry(json, address, it))));
     })
 }
 
@@ -32,6 +65,16 @@ pub fn output(output: &Output) -> String {
     let mut json = Writer::default();
     json.value(&output.value);
     json.into_line()
+}
+
+/// The identities of those `instances` that have one, by address.
+pub fn identities(state: &State, instances: &[AbsResourceInstance]) -> String {
+    let entry =
+        |address| Some((ToString::to_string(address), state.object(address, None)?.identity.as_ref()?));
+    let found: BTreeMap<_, _> = instances.iter().filter_map(entry).collect();
+    indented(&Writer::line(|json| {
+        found.iter().for_each(|(name, it)| json.key(name).literal(it.json.as_str()))
+    }))
 }
 
 pub(super) fn output_members(json: &mut Writer, output: &Output, with_value: bool) {
@@ -82,7 +125,7 @@ struct ObjectEntry<'a> {
 
 impl ObjectEntry<'_> {
     fn write(&self, json: &mut Writer, schemas: &dyn Schemas) -> Result<(), Diagnostic> {
-        let schema = schemas.resource(self.provider, &self.address.resource)?;
+        let schema = schemas.of_object(self.provider, &self.address.resource, self.object)?;
         let value = decode(&self.address, self.object, &schema)?;
         let value = with_secrets_marked(&value, &schema.block, &self.address.resource);
         json.resource_names(&self.address, self.provider);
@@ -93,6 +136,10 @@ impl ObjectEntry<'_> {
         json.flag("tainted", self.object.is_tainted());
         if let Some(key) = self.deposed {
             json.key("deposed_key").display(key);
+        }
+        if let Some(identity) = &self.object.identity {
+            json.key("identity_schema_version").literal(identity.schema_version);
+            json.key("identity").literal(identity.json.as_str());
         }
         Ok(())
     }

@@ -42,9 +42,17 @@ pub(crate) fn elapsed(duration: Duration) -> String {
 }
 
 pub(super) fn subject(task: &Task) -> String {
-    match task.deposed {
+    let name = match task.deposed {
         Some(key) => format!("{} (deposed object {key})", task.address),
         None => task.address.to_string(),
+    };
+    in_root(task.root.as_deref(), name)
+}
+
+pub(super) fn in_root(root: Option<&str>, line: String) -> String {
+    match root {
+        Some(root) => format!("[{root}] {line}"),
+        None => line,
     }
 }
 
@@ -57,7 +65,7 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
             } else {
                 verbs(operation).0
             };
-            let mut line = subject(&Task { address: address.clone(), deposed, operation });
+            let mut line = subject(&Task { root: None, address: address.clone(), deposed, operation });
             line.extend([": ", verb, "...", &suffix(&label(value))]);
             line
         }
@@ -70,7 +78,11 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
         Event::Finished { address, operation, value, elapsed: duration, .. } => {
             format!("{address}: {} after {}{}", verbs(operation).1, elapsed(duration), suffix(&label(value)))
         }
+        Event::UpdateUnneeded { .. } => return None,
         Event::OpenDeferred { address } => format!("{address}: Configuration unknown, deferring..."),
+        Event::Action { invocation, progress } => {
+            crate::human::invocations::progress_line(invocation, progress)?
+        }
         Event::ProvisionerStarted { address, kind } => format!("{address}: Provisioning with '{kind}'..."),
         Event::ProvisionerOutput { line, .. } if line.trim().is_empty() => return None,
         Event::ProvisionerOutput { address, kind, line } => {

@@ -12,10 +12,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use terrane_engine::{Event, Observer, Operation, Summary};
+use terrane_engine::{ActionProgress, Event, Observer, Operation, Summary};
 
 use self::live::Live;
 use self::tracker::{Clock, Tracker};
+use crate::review::Results;
 use crate::style::{Paint, Style};
 
 pub struct Progress {
@@ -26,6 +27,7 @@ pub struct Progress {
 
 struct Shared {
     tracker: Tracker,
+    results: Results,
     display: Display,
     style: Style,
     /// `-concise`
@@ -48,7 +50,13 @@ impl Progress {
     }
 
     fn new(display: Display, style: Style, quiet: bool) -> Progress {
-        let shared = Arc::new(Mutex::new(Shared { tracker: Tracker::default(), display, style, quiet }));
+        let shared = Arc::new(Mutex::new(Shared {
+            tracker: Tracker::default(),
+            results: Results::default(),
+            display,
+            style,
+            quiet,
+        }));
         let ticking = shared.clone();
         Progress {
             shared,
@@ -62,9 +70,17 @@ impl Progress {
         self.shared.lock().tracker.tally
     }
 
+    /// How the operations of the last apply ended. It can be asked once.
+    pub fn take_results(&self) -> Results {
+        std::mem::take(&mut self.shared.lock().results)
+    }
+
     /// Writes what is held back, and takes the live status down until the next event.
     pub fn finish(&self) {
-        match &mut self.shared.lock().display {
+        self.is_applying.store(false, Relaxed);
+        let shared = &mut *self.shared.lock();
+        shared.tracker.end_apply();
+        match &mut shared.display {
             Display::Live(live) => live.finish(),
             plain => plain.flush(),
         }
@@ -87,13 +103,29 @@ impl Drop for Progress {
 
 impl Observer for Progress {
     fn observe(&self, event: Event<'_>) {
+        self.note(None, event);
+    }
+
+    fn observe_in(&self, root: &str, event: Event<'_>) {
+        self.note(Some(root), event);
+    }
+}
+
+impl Progress {
+    fn note(&self, root: Option<&str>, event: Event<'_>) {
         if let Event::ApplyStarted { .. } = event {
             self.is_applying.store(true, Relaxed);
         }
         // Made before the lock is taken, which every worker needs.
-        let line = lines::of_event(&event, self.is_applying.load(Relaxed));
+        let line =
+            lines::of_event(&event, self.is_applying.load(Relaxed)).map(|line| lines::in_root(root, line));
         let shared = &mut *self.shared.lock();
-        shared.tracker.record(&event, Instant::now());
+        shared.tracker.record(root, &event, Instant::now());
+        match event {
+            Event::ApplyStarted { .. } => shared.results = Results::default(),
+            _ if shared.tracker.total.is_some() => shared.results.record(root, &event),
+            _ => {}
+        }
         if let Display::Live(live) = &mut shared.display {
             live.wake();
             // What is running is in the status.
@@ -102,7 +134,10 @@ impl Observer for Progress {
             }
         }
         if let Some(line) = line.filter(|_| !shared.quiet) {
-            let is_ours = !matches!(event, Event::ProvisionerOutput { .. });
+            let is_ours = !matches!(
+                event,
+                Event::ProvisionerOutput { .. } | Event::Action { progress: ActionProgress::Said(_), .. }
+            );
             shared.print(&if is_ours { shared.style.tint(Paint::Bold, &line) } else { line.as_str().into() });
             // Refreshes come by the thousand and change nothing, so their lines can wait for the next tick.
             if !matches!(event, Event::Started { operation: Operation::Refresh, .. }) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, DeposedKey};
-use terrane_engine::{Event, Operation, Summary};
+use terrane_engine::{ActionProgress, Event, Operation, Summary};
 use terrane_value::Value;
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
@@ -25,6 +25,7 @@ pub(crate) fn label(value: &Value) -> Label {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Task {
+    pub root: Option<String>,
     pub address: AbsResourceInstance,
     pub deposed: Option<DeposedKey>,
     pub operation: Operation,
@@ -39,7 +40,7 @@ pub(crate) struct Running {
 #[derive(Default)]
 pub(crate) struct Tracker {
     pub running: FxHashMap<Task, Running>,
-    /// What has succeeded.
+    /// What has succeeded, in all applies so far.
     pub tally: Summary,
     pub done: usize,
     /// Known once an apply has started.
@@ -47,19 +48,35 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn record(&mut self, event: &Event<'_>, now: Instant) {
+    pub fn record(&mut self, root: Option<&str>, event: &Event<'_>, now: Instant) {
         match *event {
-            Event::ApplyStarted { total } => *self = Tracker { total: Some(total), ..Tracker::default() },
+            Event::ApplyStarted { total } => (self.total, self.done) = (Some(total), 0),
             Event::Started { address, deposed, operation, value } => {
                 let running = Running { label: label(value), since: now, reminders: 0 };
-                self.running.insert(Task { address: address.clone(), deposed, operation }, running);
+                self.running.insert(
+                    Task { root: root.map(str::to_owned), address: address.clone(), deposed, operation },
+                    running,
+                );
             }
             Event::Finished { address, deposed, operation, failed, .. } => {
-                self.running.remove(&Task { address: address.clone(), deposed, operation });
-                self.count(operation, !failed && address.resource.is_managed());
+                self.running.remove(&Task {
+                    root: root.map(str::to_owned),
+                    address: address.clone(),
+                    deposed,
+                    operation,
+                });
+                // A plan fetches what is to be imported, too.
+                let is_fetch = operation == Operation::Import && self.total.is_none();
+                self.count(operation, !failed && address.resource.is_managed() && !is_fetch);
             }
+            Event::Action { progress: ActionProgress::Completed, .. } => self.tally.invoke += 1,
             _ => {}
         }
+    }
+
+    /// What follows is planning again.
+    pub fn end_apply(&mut self) {
+        (self.total, self.done) = (None, 0);
     }
 
     fn count(&mut self, operation: Operation, succeeded: bool) {

@@ -36,7 +36,10 @@ impl Setting<'_> {
             self.outlook(&moved, twins.iter().map(|twin| Target::Instance(twin.address.clone())), options)
         });
         let outlook = outlook.as_ref().unwrap_or(plan);
-        let verdicts = twins.iter().filter_map(|twin| self.judge_twin(twin, outlook, !options.skip_refresh));
+        let verdicts = twins.iter().filter_map(|twin| {
+            self.judge_waiting_twin(twin, plan)
+                .or_else(|| self.judge_twin(twin, outlook, !options.skip_refresh))
+        });
         verdicts.chain(self.replaced_dependents(&imports, plan, &options.inputs)).collect()
     }
 
@@ -73,8 +76,10 @@ impl Setting<'_> {
         options: &PlanOptions<'_>,
     ) -> Plan {
         let targets: BTreeSet<Target> = targets.into_iter().collect();
-        let options =
-            PlanOptions { selection: Selection::Only(targets.into_iter().collect()), ..options.clone() };
+        let options = PlanOptions {
+            selection: Selection::Only(targets.into_iter().map(Into::into).collect()),
+            ..options.clone()
+        };
         Planning::run(self, moved, &options, Policy::outlook(&options)).finish(
             self,
             &options,

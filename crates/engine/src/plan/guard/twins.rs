@@ -74,6 +74,30 @@ impl Setting<'_> {
         Some(diagnostic.at(self.place_of(&import.address)).about(&import.address))
     }
 
+    /// A later round may destroy a twin that waits, and will no longer know of the import.
+    pub(super) fn judge_waiting_twin(&self, twin: &Twin<'_>, plan: &Plan) -> Option<Diagnostic> {
+        let (import, block) = (twin.import, twin.address.config());
+        plan.deferred.changes.iter().find(|it| {
+            it.change.address == twin.address || (it.pattern.is_some() && it.change.address.config() == block)
+        })?;
+        let instance = plan.prior_state.instance(&twin.address)?;
+        let (own, theirs) = (
+            self.schema(&import.provider, &import.address)?,
+            self.schema(&instance.provider, &twin.address)?,
+        );
+        let (value, identity) = stored_values(instance.object(twin.deposed)?, &theirs);
+        let stored = Description::new(&twin.address.resource.type_name, &theirs, &value, identity.as_ref());
+        let detail = format!(
+            "{} is the same object as {}, which waits for a later round that may destroy it.",
+            import.address, twin.address
+        );
+        let error =
+            Diagnostic::error("Import refused: the object may be destroyed at its old address", detail);
+        let hint = "Nothing was imported. In place of the import, use a moved block. If these are two objects, use -import-guard=off.";
+        (self.describe(import, &own).compare(&stored, false) == Sameness::Same)
+            .then(|| error.at(self.place_of(&import.address)).about(&import.address).hint(hint))
+    }
+
     pub(super) fn place_of(&self, address: &AbsResourceInstance) -> Span {
         self.context.config.resource(&address.config()).map(|block| block.span).unwrap_or_default()
     }

@@ -181,11 +181,15 @@ impl<'a> Parser<'a> {
     ) -> CallResult<()> {
         let name = match key.kind() {
             Kind::String(name) if &**name == "<<" => {
-                let fields =
-                    value.as_fields().ok_or_else(|| start.error("only one mapping can be merged with <<"))?;
-                self.merged += fields.len();
-                entries.extend(fields.iter().map(|(name, value)| (name.clone(), value.clone())));
-                return limits::check_items(self.merged);
+                for mapping in value.as_seq().map_or(std::slice::from_ref(&value), |_| value.children()) {
+                    let other =
+                        || start.error("only a mapping or a sequence of mappings can be merged with <<");
+                    let fields = mapping.as_fields().ok_or_else(other)?;
+                    self.merged += fields.len();
+                    limits::check_items(self.merged)?;
+                    entries.extend(fields.iter().map(|(name, value)| (name.clone(), value.clone())));
+                }
+                return Ok(());
             }
             Kind::String(name) => name.clone(),
             Kind::Bool(value) => value.to_string().into(),

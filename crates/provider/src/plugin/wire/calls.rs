@@ -34,6 +34,7 @@ messages! {
         2 value (string): String,
     }
     ClientCapabilities = "ClientCapabilities" {
+        1 deferral_allowed (bool): bool,
         2 write_only_attributes_allowed (bool): bool,
     }
     Deferred = "Deferred" {
@@ -53,7 +54,7 @@ messages! {
     ValidateProviderResponse = "PrepareProviderConfig.Response" | "ValidateProviderConfig.Response" {
         2 diagnostics (message, repeated): Vec<Diagnostic>,
     }
-    /// Also validates data sources and ephemeral resources, without the capabilities.
+    /// Also validates data sources, ephemeral resources and actions, without the capabilities.
     ValidateRequest = "ValidateResourceTypeConfig.Request" | "ValidateResourceConfig.Request" {
         1 type_name (string): String,
         2 config (message, optional): Option<DynamicValue>,

@@ -28,6 +28,7 @@ pub mod calls;
 #[cfg(test)]
 mod reflection;
 pub mod schema;
+pub mod streams;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -99,6 +100,11 @@ methods! {
     RENEW_EPHEMERAL = "RenewEphemeralResource";
     CLOSE_EPHEMERAL = "CloseEphemeralResource";
     CALL_FUNCTION = "CallFunction";
+    VALIDATE_ACTION = "ValidateActionConfig";
+    PLAN_ACTION = "PlanAction";
+    INVOKE_ACTION = "InvokeAction";
+    VALIDATE_LIST = "ValidateListResourceConfig";
+    LIST = "ListResource";
     STOP = "Stop" | "StopProvider";
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use prost::Message;
 
-use super::{METHODS, Protocol, calls, schema};
+use super::{METHODS, Protocol, calls, schema, streams};
 use crate::plugin::connection::Connection;
 use crate::plugin::runtime;
 use crate::plugin::tests::mirrored;
@@ -164,7 +164,7 @@ impl Served {
 }
 
 fn all_declared() -> impl Iterator<Item = &'static Declared> {
-    calls::DECLARED.iter().chain(schema::DECLARED)
+    calls::DECLARED.iter().chain(schema::DECLARED).chain(streams::DECLARED)
 }
 
 fn assert_protocol(provider: &str, protocol: Protocol) {
@@ -188,6 +188,9 @@ fn assert_protocol(provider: &str, protocol: Protocol) {
         ("Findings", "ValidateEphemeralResourceConfig.Response"),
         ("Findings", "CloseEphemeralResource.Response"),
         ("RenewRequest", "CloseEphemeralResource.Request"),
+        ("Findings", "ValidateActionConfig.Response"),
+        ("Findings", "ValidateListResourceConfig.Response"),
+        ("ActionRequest", "InvokeAction.Request"),
     ];
     for (rust_name, message) in shared {
         let declared = all_declared().find(|declared| declared.rust_name == rust_name).unwrap();

@@ -17,6 +17,11 @@ messages! {
         6 server_capabilities (message, optional): Option<ServerCapabilities>,
         7 functions (message, repeated): Vec<Entry>,
         8 ephemeral_resource_schemas (message, repeated): Vec<Entry>,
+        9 list_resource_schemas (message, repeated): Vec<Entry>,
+        11 action_schemas (message, repeated): Vec<Entry>,
+    }
+    ActionSchema = "ActionSchema" {
+        1 schema (bytes = "bytes"): Bytes,
     }
     IdentitySchemasResponse = "GetResourceIdentitySchemas.Response" {
         1 identity_schemas (message, repeated): Vec<Entry>,
@@ -34,7 +39,7 @@ messages! {
     }
     Schema = "Schema" {
         1 version (int64): i64,
-        2 block (message, optional): Option<Block>,
+        2 block (bytes = "bytes"): Bytes,
     }
     Block = "Schema.Block" {
         2 attributes (bytes = "bytes", repeated): Vec<Bytes>,
@@ -45,7 +50,7 @@ messages! {
     }
     NestedBlock = "Schema.NestedBlock" {
         1 type_name (string): String,
-        2 block (message, optional): Option<Block>,
+        2 block (bytes = "bytes"): Bytes,
         3 nesting (int32): i32,
         4 min_items (int64): i64,
         5 max_items (int64): i64,

@@ -2,8 +2,9 @@
 
 mod account;
 mod login;
+mod versions;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use terrane_diag::Diagnostic;
 use terrane_http::{Method, Reply, Request, escape, escape_path, unescape};
@@ -16,11 +17,12 @@ use super::{
     Held, expect_holder, expect_still_held, from_base64, names, to_base64, undone_if_unanswered,
     with_default_first,
 };
-use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version, Versions};
 
 const METADATA: &str = "x-ms-meta-";
 /// The lock's description, in base64.
 const LOCK_METADATA: &str = "x-ms-meta-terraformlockid";
+const LABEL: &str = "x-ms-meta-terranerun";
 const LEASE_ID: &str = "x-ms-lease-id";
 const NOT_OUR_LEASE: [&str; 2] = ["LeaseIdMismatchWithLeaseOperation", "LeaseNotPresentWithLeaseOperation"];
 
@@ -50,6 +52,7 @@ struct Azure {
     key: String,
     takes_snapshots: bool,
     held: Held<Lease>,
+    keeps_versions: OnceLock<bool>,
 }
 
 #[derive(Clone)]
@@ -67,12 +70,9 @@ impl Properties {
         self.0.header("content-length") == Some("0")
     }
 
-    /// Every write replaces all metadata, so that of others is sent along.
-    fn keep_metadata(&self, request: Request, with_lock: bool) -> Request {
-        let kept = self
-            .0
-            .headers()
-            .filter(|(name, _)| name.starts_with(METADATA) && (with_lock || *name != LOCK_METADATA));
+    /// Every write replaces all metadata, so all but the entry that is being set is sent along.
+    fn keep_metadata(&self, request: Request, except: &str) -> Request {
+        let kept = self.0.headers().filter(|(name, _)| name.starts_with(METADATA) && *name != except);
         kept.fold(request, |request, (name, value)| request.header(name, value))
     }
 
@@ -88,6 +88,7 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
         takes_snapshots: settings.is_on("snapshot", &["ARM_SNAPSHOT"])?,
         account: Account::new(&settings)?,
         held: Held::new(),
+        keeps_versions: OnceLock::new(),
     }))
 }
 
@@ -116,6 +117,41 @@ impl Azure {
             .body("application/json", bytes))
     }
 
+    fn store(
+        &self,
+        workspace: &str,
+        bytes: &[u8],
+        expected: Option<&Version>,
+        label: Option<&str>,
+    ) -> BackendResult<Version> {
+        let lease = self.held.get(workspace).map(|lease| lease.id);
+        let upload =
+            self.upload(workspace, bytes)?.maybe_header(LEASE_ID, lease.as_ref()).maybe_header(LABEL, label);
+        let upload = match (self.properties(workspace)?, expected) {
+            (None, None) => upload.header("if-none-match", "*"),
+            (Some(blob), None) if blob.is_empty() => {
+                blob.keep_metadata(upload, LABEL).header("if-match", blob.0.required_header("etag")?)
+            }
+            (Some(blob), Some(Version(tag))) => blob.keep_metadata(upload, LABEL).header("if-match", tag),
+            _ => return Err(BackendError::Conflict),
+        };
+        if self.takes_snapshots && expected.is_some() {
+            self.account.send(self.request(Method::PUT, workspace)?.query("comp", "snapshot"))?.success()?;
+        }
+        match self.account.send(upload)? {
+            reply if reply.has_error_code("LeaseIdMissing") => {
+                Err(BackendError::locked_by(self.holder(workspace)?))
+            }
+            reply if reply.error_code().is_some_and(|code| code.starts_with("Lease")) => {
+                Err(BackendError::LockLost("the blob's lease was broken.".into()))
+            }
+            reply if reply.status == 412 || reply.has_error_code("BlobAlreadyExists") => {
+                Err(BackendError::Conflict)
+            }
+            reply => Ok(Version(reply.success()?.required_header("etag")?)),
+        }
+    }
+
     fn lease(&self, workspace: &str, action: &str) -> BackendResult<Request> {
         Ok(self.request(Method::PUT, workspace)?.query("comp", "lease").header("x-ms-lease-action", action))
     }
@@ -125,7 +161,7 @@ impl Azure {
         let request = self
             .properties(workspace)?
             .iter()
-            .fold(request, |request, blob| blob.keep_metadata(request, false));
+            .fold(request, |request, blob| blob.keep_metadata(request, LOCK_METADATA));
         Ok(self.account.send(request.maybe_header(LOCK_METADATA, description))?)
     }
 
@@ -199,31 +235,11 @@ impl Backend for Azure {
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
-        let lease = self.held.get(workspace).map(|lease| lease.id);
-        let upload = self.upload(workspace, bytes)?.maybe_header(LEASE_ID, lease.as_ref());
-        let upload = match (self.properties(workspace)?, expected) {
-            (None, None) => upload.header("if-none-match", "*"),
-            (Some(blob), None) if blob.is_empty() => {
-                blob.keep_metadata(upload, true).header("if-match", blob.0.required_header("etag")?)
-            }
-            (Some(blob), Some(Version(tag))) => blob.keep_metadata(upload, true).header("if-match", tag),
-            _ => return Err(BackendError::Conflict),
-        };
-        if self.takes_snapshots && expected.is_some() {
-            self.account.send(self.request(Method::PUT, workspace)?.query("comp", "snapshot"))?.success()?;
-        }
-        match self.account.send(upload)? {
-            reply if reply.has_error_code("LeaseIdMissing") => {
-                Err(BackendError::locked_by(self.holder(workspace)?))
-            }
-            reply if reply.error_code().is_some_and(|code| code.starts_with("Lease")) => {
-                Err(BackendError::LockLost("the blob's lease was broken.".into()))
-            }
-            reply if reply.status == 412 || reply.has_error_code("BlobAlreadyExists") => {
-                Err(BackendError::Conflict)
-            }
-            reply => Ok(Version(reply.success()?.required_header("etag")?)),
-        }
+        self.store(workspace, bytes, expected, None)
+    }
+
+    fn versions(&self) -> Option<&dyn Versions> {
+        Some(self)
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {

@@ -1,6 +1,7 @@
 //! The `gcs` backend: an object per workspace, locked by a second object.
 
 mod credentials;
+mod versions;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use super::{
     Held, expect_holder, expect_still_held, from_base64, names, sha256, to_base64, undone_if_unanswered,
     with_default_first,
 };
-use crate::{Backend, BackendError, BackendResult, Blob, LockInfo, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, LockInfo, Version, Versions};
 
 const STATE_SUFFIX: &str = ".tfstate";
 /// The generation of an object that does not exist.
@@ -160,8 +161,12 @@ impl Gcs {
     }
 
     fn upload(&self, name: &str, bytes: &[u8], generation: &str) -> Request {
-        let request = self.objects(Method::POST, "upload/storage").query("uploadType", "media");
-        request.query("name", name).query("ifGenerationMatch", generation).body("application/json", bytes)
+        self.begin_upload("media", name, generation).body("application/json", bytes)
+    }
+
+    fn begin_upload(&self, kind: &str, name: &str, generation: &str) -> Request {
+        let request = self.objects(Method::POST, "upload/storage").query("uploadType", kind);
+        request.query("name", name).query("ifGenerationMatch", generation)
     }
 
     /// The new generation, unless the precondition failed.
@@ -219,13 +224,11 @@ impl Backend for Gcs {
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
-        let name = self.state_name(workspace);
-        let empty = if expected.is_none() { self.download(&name, &self.key_headers)? } else { None };
-        let replaced = expected
-            .or(empty.as_ref().filter(|stored| stored.bytes.is_empty()).map(|stored| &stored.version));
-        let upload = self.upload(&name, bytes, replaced.map_or(ABSENT, |version| &version.0));
-        let upload = upload.headers(&self.key_headers).maybe_query("kmsKeyName", self.kms_key.as_deref());
-        self.store(upload)?.map(Version).ok_or(BackendError::Conflict)
+        self.write_labelled(workspace, bytes, expected, None)
+    }
+
+    fn versions(&self) -> Option<&dyn Versions> {
+        Some(self)
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {

@@ -2,9 +2,10 @@
 
 mod dynamodb;
 mod objects;
+mod versions;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use terrane_diag::Diagnostic;
 use terrane_value::Type;
@@ -14,7 +15,7 @@ use self::dynamodb::Table;
 use self::objects::Objects;
 use super::settings::{Settings, block, nested, optional, required};
 use super::{Held, aws, expect_holder, expect_still_held, names, undone_if_unanswered, with_default_first};
-use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version};
+use crate::{Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LockInfo, Version, Versions};
 
 const DEFAULT_PREFIX: &str = "env:";
 
@@ -47,6 +48,7 @@ struct S3 {
     uses_lock_file: bool,
     table: Option<Table>,
     held: Held<String>,
+    may_read_versions: OnceLock<bool>,
 }
 
 pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
@@ -65,6 +67,7 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Backend>, String> {
         uses_lock_file: settings.is_on("use_lockfile", &[])?,
         table: settings.text("dynamodb_table", &[]).map(|name| Table { aws, name }),
         held: Held::new(),
+        may_read_versions: OnceLock::new(),
     }))
 }
 
@@ -152,12 +155,11 @@ impl Backend for S3 {
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
-        let path = self.path_of(workspace);
-        // An absent digest is not checked, whereas a stale one would lock everybody out after a crash.
-        self.table.iter().try_for_each(|table| table.forget_digest(&path))?;
-        let version = self.objects.replace(&self.key_of(workspace), bytes, expected)?;
-        self.table.iter().try_for_each(|table| table.record_digest(&path, bytes))?;
-        Ok(version)
+        self.write_labelled(workspace, bytes, expected, None)
+    }
+
+    fn versions(&self) -> Option<&dyn Versions> {
+        Some(self)
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {

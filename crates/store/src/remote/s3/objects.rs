@@ -1,6 +1,7 @@
 //! States and lock files in a bucket, with the encryption, tags and checksums that the settings ask for.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use terrane_aws::{Aws, Bucket};
 use terrane_http::{Method, Reply, Request, encode_pairs, escape_path, unescape};
@@ -9,16 +10,21 @@ use crate::remote::settings::Settings;
 use crate::remote::{from_base64, md5, sha256, to_base64};
 use crate::{BackendError, BackendResult, Blob, Version};
 
+pub const LABEL: &str = "x-amz-meta-terrane-run";
+/// The version id of what was written while the bucket kept no versions.
+pub const UNVERSIONED: &str = "null";
+
 type Headers = Vec<(&'static str, String)>;
 
 pub struct Objects {
     pub bucket: Bucket,
     sends_checksum: bool,
     /// A customer's key must come with reads too.
-    read_headers: Headers,
+    pub read_headers: Headers,
     write_headers: Headers,
     state_tags: Option<String>,
     lock_tags: Option<String>,
+    is_versioned: AtomicBool,
 }
 
 impl Objects {
@@ -34,11 +40,22 @@ impl Objects {
             write_headers,
             state_tags: tags("state_tags"),
             lock_tags: tags("lock_tags"),
+            is_versioned: AtomicBool::new(false),
         })
     }
 
     fn send(&self, request: Request) -> BackendResult<Reply> {
-        Ok(self.bucket.send(&request)?)
+        let reply = self.bucket.send(&request)?;
+        if reply.is_success() {
+            self.is_versioned
+                .store(reply.header("x-amz-version-id").is_some_and(|id| id != UNVERSIONED), Relaxed);
+        }
+        Ok(reply)
+    }
+
+    /// By the last object that was read or written.
+    pub fn is_versioned(&self) -> bool {
+        self.is_versioned.load(Relaxed)
     }
 
     /// An empty object is none.
@@ -81,8 +98,14 @@ impl Objects {
         if reply.status == 412 { Ok(false) } else { Ok(reply.success().map(|_| true)?) }
     }
 
-    pub fn replace(&self, key: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
-        let put = self.put(key, bytes, self.state_tags.as_ref())?;
+    pub fn replace(
+        &self,
+        key: &str,
+        bytes: &[u8],
+        expected: Option<&Version>,
+        label: Option<&str>,
+    ) -> BackendResult<Version> {
+        let put = self.put(key, bytes, self.state_tags.as_ref())?.maybe_header(LABEL, label);
         let reply = self.send(match expected {
             Some(Version(tag)) => put.clone().header("if-match", tag),
             None => put.clone().header("if-none-match", "*"),

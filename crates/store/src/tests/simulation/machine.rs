@@ -88,6 +88,11 @@ impl Machine {
         store.with_environment(&Environment::default().with_variable("TMPDIR", &self.dir))
     }
 
+    /// As a machine without the journal sees it. `None` for a local state.
+    pub fn store_elsewhere(&self) -> Option<Store> {
+        Some(Store::new(self.server.clone()?, "default", &self.dir.join("elsewhere")))
+    }
+
     /// After a run: frees the disk, and brings the server back.
     pub fn mend(&self) {
         *self.faults.lock() = Faults::default();

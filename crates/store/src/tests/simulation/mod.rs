@@ -25,6 +25,7 @@ use terrane_diag::Diagnostic;
 
 use self::machine::Machine;
 use self::world::{Breach, Told, World};
+use crate::{LockPurpose, Locking};
 
 const QUICK_SEEDS: Range<u64> = 0..400;
 /// Histories that only a long run has reached.
@@ -39,16 +40,20 @@ struct Simulation {
     has_peer: bool,
     /// Whether the state is restored, deleted and replaced.
     has_meddling: bool,
+    /// Whether an apply says beforehand what it creates.
+    has_notes: bool,
     /// Every state that was stored, with the world's clock at that time.
     archive: Vec<(Vec<u8>, u64)>,
     /// What a command would say now, until something happens.
     told: Told,
     was_refused: bool,
+    /// The last run was a whole apply that stored everything.
+    has_ended_well: bool,
     is_shown: bool,
 }
 
 impl Simulation {
-    fn new(seed: u64, dir: &Path) -> Simulation {
+    fn new(seed: u64, has_notes: bool, dir: &Path) -> Simulation {
         let mut rng = Rng::with_seed(seed);
         let (is_local, has_peer, has_meddling) = (rng.bool(), rng.u8(..3) > 0, rng.bool());
         Simulation {
@@ -57,9 +62,11 @@ impl Simulation {
             world: World::default(),
             has_peer,
             has_meddling,
+            has_notes,
             archive: Vec::new(),
             told: Told::default(),
             was_refused: false,
+            has_ended_well: false,
             is_shown: false,
         }
     }
@@ -116,7 +123,23 @@ impl Simulation {
         if self.was_refused && !self.has_peer && !self.has_meddling {
             return Err(Breach::RefusedAlone);
         }
-        self.world.audit(&loaded.state, &self.told)
+        self.world.audit(&loaded.state, &self.told)?;
+        self.audit_elsewhere()
+    }
+
+    /// A machine without the journal has only the note, which any other writer may drop.
+    fn audit_elsewhere(&self) -> Result<(), Breach> {
+        let Some(store) =
+            self.machine.store_elsewhere().filter(|_| self.has_notes && !self.has_peer && !self.has_meddling)
+        else {
+            return Ok(());
+        };
+        let session =
+            store.open(Locking::new(LockPurpose::Plan)).map_err(|it| Breach::Unreadable(it.to_string()))?;
+        if self.has_ended_well && self.machine.bytes() != Some(session.state().encode()) {
+            return Err(Breach::NoteLeft);
+        }
+        self.world.audit_note(session.state(), &session.unrecorded())
     }
 
     /// Does what a refusal advises: pulls the state, moves the journal away, and pushes.
@@ -145,19 +168,24 @@ fn no_history_loses_a_result_or_overwrites_a_later_one() {
     // A folder in memory makes a history several times cheaper.
     let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let (mut breaches, mut refused) = (BTreeMap::<&str, Vec<u64>>::new(), 0);
-    for seed in seeds().chain(RARE_SEEDS) {
-        let mut simulation = Simulation::new(seed, dir.path());
+    let mut played = 0;
+    for (seed, has_notes) in seeds().chain(RARE_SEEDS).flat_map(|seed| [(seed, false), (seed, true)]) {
+        let mut simulation = Simulation::new(seed, has_notes, dir.path());
+        if has_notes && simulation.machine.server.is_none() {
+            continue;
+        }
+        played += 1;
         if let Err(breach) = simulation.play() {
             let seeds = breaches.entry(breach.kind()).or_default();
             if seeds.is_empty() {
                 println!("\nseed {seed}, local: {}, {breach:?}", simulation.machine.server.is_none());
-                drop(Simulation { is_shown: true, ..Simulation::new(seed, dir.path()) }.play());
+                drop(Simulation { is_shown: true, ..Simulation::new(seed, has_notes, dir.path()) }.play());
             }
             seeds.push(seed);
         }
         refused += u64::from(simulation.was_refused);
     }
-    println!("{} histories, {refused} with a refusal", seeds().count() + RARE_SEEDS.len());
+    println!("{played} histories, {refused} with a refusal");
     for (kind, seeds) in &breaches {
         println!("{} {kind}, such as {:?}", seeds.len(), &seeds[..seeds.len().min(10)]);
     }

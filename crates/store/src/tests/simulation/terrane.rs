@@ -1,6 +1,6 @@
 //! One apply of ours: the engine's part, played against a real session.
 
-use terrane_addr::DeposedKey;
+use terrane_addr::{AbsResourceInstance, DeposedKey};
 use terrane_state::{Intent, Mutation, Object, Sink, State, Status, Update};
 
 use super::Simulation;
@@ -11,12 +11,16 @@ use crate::tests::server::Reply;
 use crate::{Coverage, LockPurpose, Locking, Session};
 
 const STEPS: usize = 14;
+/// With repeats, so that most of the addresses are among them.
+const PLANNED: usize = 12;
 /// About as many as a long apply makes on the disk and the backend.
 const FAULTY_STEPS: u32 = 70;
 
 struct Apply {
     session: Session,
     view: State,
+    /// What its plan creates.
+    planned: Vec<AbsResourceInstance>,
     under_way: Vec<(Key, Mutation)>,
     has_failed: bool,
     /// It is a first run that takes a state that appears for another first run's.
@@ -27,6 +31,7 @@ impl Simulation {
     /// Returns the warnings that the run ended with.
     pub(super) fn apply(&mut self) -> Result<String, Breach> {
         self.arm_faults();
+        self.has_ended_well = false;
         let (stored, locks) = (self.machine.state(), !self.one_in(4));
         let opened =
             self.machine.store().open(Locking { enabled: locks, ..Locking::new(LockPurpose::Apply) });
@@ -43,7 +48,14 @@ impl Simulation {
         let expects_company = stored.lineage.is_empty() && (!locks || self.machine.server.is_some());
         let findings = opened.ok().and_then(|session| {
             let view = session.state().clone();
-            self.run(Apply { session, view, under_way: Vec::new(), has_failed: false, expects_company })
+            self.run(Apply {
+                session,
+                view,
+                planned: Vec::new(),
+                under_way: Vec::new(),
+                has_failed: false,
+                expects_company,
+            })
         });
         self.machine.mend();
         Ok(findings.unwrap_or_default())
@@ -65,7 +77,7 @@ impl Simulation {
     /// Returns the warnings of a run that lived to show them.
     fn run(&mut self, mut apply: Apply) -> Option<String> {
         if !self.one_in(12) {
-            self.begin(&mut apply);
+            apply.has_failed = !self.begin(&mut apply);
             for _ in 0..self.rng.usize(..STEPS) {
                 if !self.is_dead() {
                     self.step(&mut apply);
@@ -86,7 +98,7 @@ impl Simulation {
         None
     }
 
-    fn begin(&mut self, apply: &mut Apply) {
+    fn begin(&mut self, apply: &mut Apply) -> bool {
         if self.rng.bool() {
             let keys: Vec<Key> = objects(&apply.view).map(|(key, _)| key).collect();
             keys.iter().for_each(|key| self.refresh(Author::Terrane, &mut apply.view, key));
@@ -96,8 +108,17 @@ impl Simulation {
             self.move_object(Author::Terrane, &mut apply.view, &from);
         }
         log!(self, "begins with {}", listing(&apply.view));
-        apply.session.begin(&apply.view).unwrap();
+        if self.has_notes {
+            apply.planned = (0..PLANNED).map(|_| any_address(&mut self.rng)).collect();
+            apply.session.expect_creates(apply.planned.iter().cloned());
+            self.choose_reply();
+        }
+        let has_begun = apply.session.begin(&apply.view).is_ok();
         apply.session.stop_snapshots();
+        if self.has_notes {
+            self.keep_in_archive();
+        }
+        has_begun
     }
 
     fn step(&mut self, apply: &mut Apply) {
@@ -133,6 +154,13 @@ impl Simulation {
             Some(_) if deposed.is_some() => Mutation::Delete,
             Some(_) => [Mutation::Update, Mutation::Delete, Mutation::Create][self.rng.usize(..3)],
         };
+        if mutation == Mutation::Create && self.has_notes {
+            // A plan creates at each address once at most.
+            if !apply.planned.contains(&address) {
+                return;
+            }
+            apply.planned.retain(|planned| *planned != address);
+        }
         match apply.session.intent(Intent { addr: &address, deposed, mutation, size: 100 }) {
             Ok(()) => apply.under_way.push(((address, deposed), mutation)),
             Err(_) => apply.has_failed = true,
@@ -193,6 +221,7 @@ impl Simulation {
         let findings = apply
             .session
             .finish(&apply.view, if apply.has_failed { Coverage::Failed } else { Coverage::Whole });
+        self.has_ended_well = !apply.has_failed && !self.is_dead() && !findings.has_errors();
         drop(apply);
         log!(self, "ends, dead: {}: {findings}", self.is_dead());
         if was_alive && (self.is_dead() || !findings.has_errors()) {

@@ -62,6 +62,9 @@ pub(super) enum Breach {
     /// With no other writer there is nothing to refuse.
     RefusedAlone,
     NotRefused,
+    /// An object exists, and neither the stored state nor its note tells of it.
+    Unnoted(String),
+    NoteLeft,
     Unreadable(String),
 }
 
@@ -75,6 +78,8 @@ impl Breach {
             Breach::Joined(_) => "joined an unrelated state",
             Breach::RefusedAlone => "refused without another writer",
             Breach::NotRefused => "wrote in spite of a conflict",
+            Breach::Unnoted(_) => "left an object out of the note",
+            Breach::NoteLeft => "left a note behind",
             Breach::Unreadable(_) => "left the state unreadable",
         }
     }
@@ -166,6 +171,13 @@ impl World {
             fact.is_owed &= fact.is_in(state, id);
         }
         self.hand_over(state);
+    }
+
+    pub fn audit_note(&self, stored: &State, noted: &BTreeSet<AbsResourceInstance>) -> Result<(), Breach> {
+        let existing = self.facts.iter().filter(|(_, fact)| fact.value.is_some() && fact.is_owed);
+        let mut unknown =
+            existing.filter(|(id, fact)| find(stored, id).is_empty() && !noted.contains(&fact.key.0));
+        unknown.next().map_or(Ok(()), |(id, _)| Err(Breach::Unnoted(id.clone())))
     }
 
     pub fn audit(&mut self, state: &State, told: &Told) -> Result<(), Breach> {

@@ -3,7 +3,7 @@
 mod packages;
 mod tree;
 
-use terrane_root::{add_state_requirements, failure};
+use terrane_root::add_state_requirements;
 use terrane_view::json;
 
 use crate::args::VariableFlags;
@@ -50,15 +50,12 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
 }
 
 fn schema(args: SchemaArgs, cli: &Cli) -> Exit {
-    if !args.json {
-        return Err(failure("Missing option", "The providers schema command requires the -json flag."));
-    }
-    let root = cli.root(&args.variables)?;
-    let config = root.config()?;
-    let (factories, mut required) = (root.start_providers(&config)?, config.provider_requirements());
-    if let Some(state) = root.state()? {
-        add_state_requirements(&mut required, &state);
-    }
-    cli.ui.print(json::provider_schemas(&required.into_keys().collect::<Vec<_>>(), &factories)?);
+    cli.ui.show_only_json(args.json, "providers schema", || {
+        let root = cli.root(&args.variables)?;
+        let config = root.config()?;
+        let (factories, mut required) = (root.start_providers(&config)?, config.provider_requirements());
+        root.state()?.inspect(|state| add_state_requirements(&mut required, state));
+        Ok(json::provider_schemas(&required.into_keys().collect::<Vec<_>>(), &factories)?)
+    })?;
     Ok(SUCCESS)
 }

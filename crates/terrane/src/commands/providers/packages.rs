@@ -32,6 +32,12 @@ pub struct LockArgs {
     /// Ask this network mirror instead of the registries
     #[arg(long, value_name = "URL")]
     net_mirror: Option<String>,
+    /// Where the test files are, beside those in the root module's folder
+    #[arg(long, value_name = "PATH", default_value = "tests")]
+    test_directory: PathBuf,
+    /// Accepted for Terraform's scripts; the checksums still come from the source
+    #[arg(long)]
+    enable_plugin_cache: bool,
     #[command(flatten)]
     platforms: Platforms,
     #[command(flatten)]
@@ -42,6 +48,9 @@ pub struct LockArgs {
 pub struct MirrorArgs {
     /// The folder to fill
     dir: PathBuf,
+    /// Take the newest versions that are allowed, rather than the locked ones
+    #[arg(long, default_value_t = true)]
+    lock_file: bool,
     #[command(flatten)]
     platforms: Platforms,
     #[command(flatten)]
@@ -52,7 +61,13 @@ pub fn lock(args: LockArgs, cli: &Cli) -> Exit {
     let folder = args.fs_mirror.map(|dir| Mirror::Folders(vec![dir]));
     let mirror = folder.or(args.net_mirror.map(Mirror::Network)).unwrap_or(Mirror::None);
     let (root, platforms) = (cli.root(&args.variables)?, args.platforms.or_current());
-    let line = match root.lock_providers(&args.providers, mirror, &platforms, &Downloads::new(&cli.ui))? {
+    let line = match root.lock_providers(
+        &args.providers,
+        mirror,
+        &platforms,
+        &args.test_directory,
+        &Downloads::new(&cli.ui),
+    )? {
         true => "\nSuccess! terrane has updated the lock file.",
         false => "\nSuccess! The lock file was checked, and needs no changes.",
     };
@@ -62,6 +77,11 @@ pub fn lock(args: LockArgs, cli: &Cli) -> Exit {
 
 pub fn mirror(args: MirrorArgs, cli: &Cli) -> Exit {
     let platforms = args.platforms.or_current();
-    cli.root(&args.variables)?.mirror_providers(&args.dir, &platforms, &Downloads::new(&cli.ui))?;
+    cli.root(&args.variables)?.mirror_providers(
+        &args.dir,
+        &platforms,
+        args.lock_file,
+        &Downloads::new(&cli.ui),
+    )?;
     Ok(SUCCESS)
 }

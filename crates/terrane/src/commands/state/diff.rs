@@ -1,20 +1,19 @@
 //! `terrane state diff`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use terrane_diag::Diagnostic;
 use terrane_root::Frontend;
 use terrane_view::state_diff;
 
-use super::read_file;
 use crate::args::VariableFlags;
 use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The earlier state file
+    /// The earlier state: a file, @SERIAL or @current
     before: PathBuf,
-    /// The later state file
+    /// The later state
     after: PathBuf,
     /// Print JSON, without sensitive values
     #[arg(long)]
@@ -25,14 +24,16 @@ pub struct Args {
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
     let root = cli.root(&args.variables)?;
-    let read = |path: &Path| root.decode_state(path, &read_file(path, cli)?);
-    let (before, after) = (read(&args.before)?, read(&args.after)?);
+    let (before, after) = (root.named_state(&args.before)?, root.named_state(&args.after)?);
     if before.lineage != after.lineage {
         let detail = format!("Their lineages are {:?} and {:?}.", before.lineage, after.lineage);
         cli.ui.warn(Diagnostic::warning("The states are unrelated", detail));
     }
     let diff = terrane_state::diff(&before, &after);
-    cli.ui.print(if args.json { state_diff::json(&diff) } else { state_diff::human(&diff, cli.ui.style()) });
+    let style = cli.ui.style();
+    cli.ui.show(args.json, |json| {
+        Ok(if json { state_diff::json(&diff) } else { state_diff::human(&diff, style) })
+    })?;
     crate::abandon((before, after));
     Ok(SUCCESS)
 }

@@ -1,10 +1,10 @@
-//! `terrane state list`
+//! `terrane state list` and `terrane state identities`
 
 use std::fmt::Write;
 
-use terrane_addr::{AbsResourceInstance, Target};
-use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_root::LIST_HINT;
+use terrane_addr::AbsResourceInstance;
+use terrane_diag::Diagnostics;
+use terrane_root::select_instances;
 use terrane_state::State;
 
 use super::{SourceFlags, target};
@@ -12,42 +12,41 @@ use crate::{Cli, Exit, SUCCESS};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List only what is in these modules, resources or instances
+    /// List only what is in these modules, resources or instances; * stands for any part
     #[arg(value_name = "ADDRESS")]
     addresses: Vec<String>,
     /// List only the instances with this id
     #[arg(long)]
     id: Option<String>,
+    /// Print JSON, which is the only form of identities
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     source: SourceFlags,
 }
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
-    let state = cli.root(&args.source.variables)?.existing_state(args.source.state.as_deref())?;
-    let selected = args.addresses.iter().map(|text| select(&state, text)).collect::<Result<Vec<_>, _>>()?;
-    let all = selected.is_empty().then(|| state.instances().map(|(address, _)| address));
-    let id = args.id.filter(|id| !id.is_empty());
-    let mut out = String::new();
-    for address in all.into_iter().flatten().chain(selected.into_iter().flatten()) {
-        if id.is_none() || state.object(&address, None).and_then(|object| object.id()) == id {
-            let _ = writeln!(out, "{address}");
-        }
-    }
-    cli.ui.print(out);
-    crate::abandon(state);
+    let (state, instances) = select(&args, cli)?;
+    let lines = || {
+        let mut text = String::new();
+        instances.iter().for_each(|address| _ = writeln!(text, "{address}"));
+        text
+    };
+    cli.ui.show(args.json, |json| {
+        Ok(if json { terrane_view::json::instances(&state, &instances) } else { lines() })
+    })?;
+    crate::abandon((state, instances));
     Ok(SUCCESS)
 }
 
-fn select(state: &State, text: &str) -> Result<Vec<AbsResourceInstance>, Diagnostics> {
-    let target = target(text)?;
-    let kind = match target {
-        Target::Module(_) => "module",
-        Target::Resource(_) => "resource",
-        Target::Instance(_) => "resource instance",
-    };
-    let unknown =
-        || Diagnostic::error(format!("Unknown {kind}"), format!("The state has no {kind} {target}."));
-    Some(state.select(&target))
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| unknown().hint(LIST_HINT).into())
+pub fn identities(args: Args, cli: &Cli) -> Exit {
+    let document = || select(&args, cli).map(|(state, it)| terrane_view::json::identities(&state, &it));
+    cli.ui.show_only_json(args.json, "state identities", document).map(|()| SUCCESS)
+}
+
+fn select(args: &Args, cli: &Cli) -> Result<(State, Vec<AbsResourceInstance>), Diagnostics> {
+    let state = cli.root(&args.source.variables)?.existing_state(args.source.state.as_deref())?;
+    let targets = args.addresses.iter().map(|text| target(text)).collect::<Result<Vec<_>, _>>()?;
+    let instances = select_instances(&state, &targets, args.id.as_deref())?;
+    Ok((state, instances))
 }
