@@ -171,8 +171,20 @@ def run_fresh(engine: str, job: Job, folder: Path, env: dict[str, str]) -> Sampl
     return Sample(sum(wall), sum(cpu), sum(core), max(rss), max(provider_rss))
 
 
-def race(job: Job, engines: list[str], runs: int, cold: bool = False) -> list[Sample]:
-    """Each engine's medians. Engines take turns, so that other load on the machine hits them alike."""
+def run_floor(floor: str, job: Job, folder: Path, env: dict[str, str]) -> Sample:
+    """The providers' own time for the job's calls, as the `floor` example of the root crate reports it."""
+    for name in job.discard:
+        (folder / name).unlink(missing_ok=True)
+    command = [floor, job.command.split()[0]]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False)
+    if done.returncode:
+        raise Failure(f"{' '.join(command)}: {done.stderr[-2000:]}")
+    return Sample(float(done.stdout.split()[1]), 0, 0, 0, 0)
+
+
+def race(job: Job, engines: list[str], runs: int, cold: bool = False, floor: str | None = None) -> list[Sample]:
+    """Each engine's medians, and then the floor's. They take turns, so that other load hits them alike."""
+    floors: list[Sample] = []
     with tempfile.TemporaryDirectory(prefix="race-") as root, environment(job.moto) as env:
         lanes: list[tuple[str, Path, list[Sample]]] = [(e, Path(root, f"lane{i}"), []) for i, e in enumerate(engines)]
         for engine, folder, _ in lanes:
@@ -204,4 +216,7 @@ def race(job: Job, engines: list[str], runs: int, cold: bool = False) -> list[Sa
                         sample = run(engine, job.command, job.expect, folder, env | cache)
                     if turn or sample.wall >= WARM_UP_SECONDS:
                         samples.append(sample)
-    return [Sample(*map(statistics.median, zip(*samples, strict=True))) for _, _, samples in lanes]
+            if floor and turn:
+                floors.append(run_floor(floor, job, lanes[-1][1], env))
+    series = [samples for _, _, samples in lanes] + ([floors] if floors else [])
+    return [Sample(*map(statistics.median, zip(*samples, strict=True))) for samples in series]

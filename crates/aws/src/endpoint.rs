@@ -31,7 +31,7 @@ impl Aws {
         })
     }
 
-    fn configured_endpoint(&self, service: &str) -> Option<&str> {
+    pub fn configured_endpoint(&self, service: &str) -> Option<&str> {
         let (upper, variable) = (service.to_uppercase(), |name: &str| self.environment.variable(name));
         let shared = || {
             variable("AWS_ENDPOINT_URL")

@@ -91,6 +91,10 @@ impl Span {
         Span { end: other.end.max(self.end), ..self }
     }
 
+    pub fn encloses(self, inner: Span) -> bool {
+        self.source == inner.source && self.start <= inner.start && inner.end <= self.end
+    }
+
     pub fn is_nowhere(self) -> bool {
         self.source == SourceId::default()
     }

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 use terrane_addr::{ConfigResource, Provider, Resource};
 use terrane_provider::data_store::{STORE, schema_with_store, with_store, without_store};
 use terrane_state::{Attributes, Object, State};
-use terrane_value::Value;
 use terrane_value::schema::Schema;
+use terrane_value::{Marks, Path, PathStep, Value};
 
 use crate::walk::Subject;
 
@@ -63,6 +63,20 @@ impl Subject<'_> {
     /// For `ignore_changes = all`, which hands other write-only arguments on. This one would change the object.
     pub fn without_store_input(&self, config: Value) -> Value {
         if self.is_data() { self.schema.block.without_write_only(&config) } else { config }
+    }
+
+    /// A sensitive input must not come out of `store.output` in the clear. `marks` are those of the arguments.
+    pub fn with_secret_store(&self, object: Value, marks: &[(Path, Marks)]) -> Value {
+        let is_secret_input = |(path, marks): &(Path, Marks)| {
+            let names = path.iter().take(2).map(PathStep::name);
+            marks.is_sensitive() && names.eq([Some(STORE), Some("input")])
+        };
+        if !(marks.iter().any(is_secret_input) && self.is_data()) {
+            return object;
+        }
+        let output = Path::attr(STORE).child(PathStep::attr("output"));
+        let is_set = output.get(&object).is_some_and(|it| !it.is_null());
+        if is_set { object.mark_each(&[output], Marks::SENSITIVE) } else { object }
     }
 
     /// What is stored of an object whose `store` is null.

@@ -187,7 +187,8 @@ impl Subject<'_> {
 
     /// Ephemeral values reach only write-only attributes, which are null here.
     pub fn marked(&self, value: &Value, marks: &[(Path, Marks)]) -> Value {
-        self.schema.block.mark_sensitive(&value.mark_paths(marks).without_marks_deep(Marks::EPHEMERAL))
+        let marked = value.mark_paths(marks).without_marks_deep(Marks::EPHEMERAL);
+        self.schema.block.mark_sensitive(&self.with_secret_store(marked, marks))
     }
 
     /// Lets the provider object to a destroy. Gives the private bytes for the apply.

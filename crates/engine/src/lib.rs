@@ -37,6 +37,7 @@
 
 mod apply;
 mod codec;
+mod copies;
 mod data_store;
 mod decide;
 mod dependencies;
@@ -52,6 +53,7 @@ mod model;
 mod moves;
 mod object;
 mod order;
+mod output_uses;
 mod plan;
 mod provisioner_arguments;
 mod query;
@@ -66,6 +68,7 @@ mod validate;
 mod walk;
 
 pub use apply::{apply, require_applicable};
+pub use copies::{Copies, hide_copies};
 pub use data_store::{schema_for_kept_store, schema_for_written_store};
 pub use differences::{Difference, attribute_name, brief, differences, overlap};
 pub use evaluate::{Values, evaluate, evaluate_in};
@@ -74,11 +77,12 @@ pub use files::FileDigests;
 pub use forecast::Forecast;
 pub use graph::{DependencyGraph, GraphNode, GraphNodeKind, graph};
 pub use model::*;
-pub use plan::{Survey, Surveyed, Surveyor, Verdict, import, plan, refresh, verify};
+pub use output_uses::outputs_read;
+pub use plan::{Survey, Surveyed, Surveyor, Verdict, guard_across_roots, import, plan, refresh, verify};
 pub use query::query;
 pub use schedule::Dag;
 pub use stages::{Stages, Wish};
-pub use state_readers::{StateReader, outputs_read, state_readers, stored_state_readers};
+pub use state_readers::{StateReader, state_readers, stored_state_readers};
 pub use stored::decode_object;
 pub use validate::validate;
 pub use walk::conceal_secrets;

@@ -1,14 +1,11 @@
 //! Finding the `terraform_remote_state` data sources of a root, without a plan and without a provider.
 
-use std::collections::BTreeSet;
-
 use parking_lot::Mutex;
-use terrane_addr::{AbsResourceInstance, ConfigResource};
-use terrane_diag::Span;
+use terrane_addr::AbsResourceInstance;
 use terrane_state::State;
-use terrane_value::{Str, Value};
+use terrane_value::Value;
 
-use crate::graph::{Cause, Graph, NodeId, NodeKind, ResourceNode, resource_schema};
+use crate::graph::{Graph, NodeId, NodeKind, ResourceNode, resource_schema};
 use crate::walk::{ProviderPool, Walk, WalkPolicy};
 use crate::{Context, InputValue, Inputs, decode_object};
 
@@ -95,17 +92,4 @@ pub fn stored_state_readers(context: &Context<'_>, state: &State) -> Vec<StateRe
         },
     );
     readers.collect()
-}
-
-/// The outputs that the configuration names in its references to one of `readers`, each with a place.
-pub fn outputs_read(context: &Context<'_>, readers: &BTreeSet<ConfigResource>) -> Vec<(Str, Span)> {
-    let Ok(graph) = Graph::build(context, &State::default()) else { return Vec::new() };
-    let edges = graph.nodes.iter().flat_map(|node| &node.edges).filter(|edge| edge.cause == Cause::Value);
-    let reading =
-        edges.filter(|edge| graph.resource(edge.to).is_some_and(|it| readers.contains(&it.address)));
-    let named = reading.filter_map(|edge| match edge.path.steps() {
-        [outputs, name, ..] if outputs.name() == Some("outputs") => Some((name.name()?.into(), edge.span)),
-        _ => None,
-    });
-    named.collect()
 }

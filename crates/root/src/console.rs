@@ -26,6 +26,9 @@ impl Root {
         session: impl FnOnce(&Evaluator<'_>, &Module) -> Result<(), Diagnostics>,
     ) -> Result<(), Diagnostics> {
         let storage = self.storage()?;
+        if plans {
+            crate::backend::check_runs_here(&storage.store)?;
+        }
         let config = self.config()?;
         let providers = self.start_providers(&config)?;
         let state = self.read(&storage.store)?.unwrap_or_default();

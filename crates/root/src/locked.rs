@@ -117,7 +117,7 @@ impl<'a> LockedRoot<'a> {
         match (self.root.context(&self.config, &self.providers), &self.neighbourhood) {
             (Ok(context), None) => work(&Context { observer: self.observer, ..context }),
             (Ok(context), Some(neighbourhood)) => {
-                let observer = &InRoot { name: &neighbourhood.name, observer: self.observer };
+                let observer = &InRoot { root: neighbourhood, observer: self.observer };
                 let result = work(&Context { observer, neighbours: Some(&**neighbourhood), ..context });
                 // Other roots come next, and the processes of all would not fit into memory.
                 self.providers.iter().for_each(|(_, factory)| factory.rest());

@@ -182,17 +182,7 @@ impl Variables {
     pub fn inputs_for_saved(&self, module: &Module, plan: &Plan, host: &Host) -> Result<Inputs, Diagnostics> {
         let mut diags: Diagnostics =
             self.undeclared(module).into_iter().filter(Diagnostic::is_error).collect();
-        let is_explicit = |variable: &&Variable| self.given.get(&variable.name).is_some_and(|it| it.explicit);
-        for variable in module.variables.values().filter(|it| !it.ephemeral).filter(is_explicit) {
-            let Some(given) = self.given(variable)? else { continue };
-            let planned = variable.settle(plan.variables.get(&variable.name), Span::default())?;
-            if variable.settle(Some(&given.value), given.span)? != planned {
-                let detail =
-                    format!("The variable {:?} had another value when the plan was made.", variable.name);
-                let error = Diagnostic::error("Mismatch between input and plan variable value", detail);
-                diags.push(error.hint("Leave the value out, or make a new plan with it."));
-            }
-        }
+        diags.absorb(self.check_repeats(module, plan));
         host.check(diags)?;
         gather(module.variables.values().filter(|it| it.ephemeral), |variable| {
             let given = self.given_or_asked(variable, &*host.frontend)?;
@@ -205,6 +195,23 @@ impl Variables {
             }
             Ok(given)
         })
+    }
+
+    /// Fails if a value on the command line is not the one that `plan` was made with.
+    pub fn check_repeats(&self, module: &Module, plan: &Plan) -> Result<(), Diagnostics> {
+        let mut errors = Diagnostics::new();
+        let is_explicit = |variable: &&Variable| self.given.get(&variable.name).is_some_and(|it| it.explicit);
+        for variable in module.variables.values().filter(|it| !it.ephemeral).filter(is_explicit) {
+            let Some(given) = self.given(variable)? else { continue };
+            let planned = variable.settle(plan.variables.get(&variable.name), Span::default())?;
+            if variable.settle(Some(&given.value), given.span)? != planned {
+                let detail =
+                    format!("The variable {:?} had another value when the plan was made.", variable.name);
+                let error = Diagnostic::error("Mismatch between input and plan variable value", detail);
+                errors.push(error.hint("Leave the value out, or make a new plan with it."));
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 }
 

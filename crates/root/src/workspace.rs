@@ -152,7 +152,10 @@ impl Root {
         }
         let held = self.hold(&current.with_workspace(name), LockPurpose::Edit("workspace-delete"))?;
         let managed = held.state().instances().filter(|(address, _)| address.resource.is_managed());
-        let instances: String = managed.map(|(address, _)| format!("\n  - {address}")).collect();
+        let instances: String = managed
+            .map(|(address, _)| format!("\n  - {address}"))
+            .chain(held.unrecorded().iter().map(|it| format!("\n  - {it}, if an interrupted apply made it")))
+            .collect();
         if !instances.is_empty() && !force {
             let error = Diagnostic::error(
                 "Workspace is not empty",

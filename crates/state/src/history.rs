@@ -54,7 +54,13 @@ impl State {
             }
             present.iter().for_each(|address| drop(result.remove_instance(address)));
             for (address, instance) in wanted.iter().filter_map(|it| Some((it, earlier.instance(it)?))) {
-                result.insert_instance(address, instance.clone());
+                let mut instance = instance.clone();
+                // The instances of a resource share their provider, and the others are not to change.
+                let siblings = result.resources.get(&address.abs_resource());
+                if let Some(config) = siblings.and_then(|it| it.provider_config()) {
+                    instance.provider.config = config.clone();
+                }
+                result.insert_instance(address, instance);
             }
         }
         Ok(result)
@@ -73,7 +79,11 @@ impl State {
             };
             let is_displaced = || {
                 let successor = later.object(address, *deposed).and_then(|it| it.telling_id());
-                own.telling_id().zip(successor).is_some_and(|(own, successor)| own != successor)
+                match own.telling_id() {
+                    Some(own) => successor.is_some_and(|successor| own != successor),
+                    // A password has no id, and nothing can read it back.
+                    None => !own.sensitive_paths.is_empty(),
+                }
             };
             // An object may only go from current to deposed, or back.
             let stays =

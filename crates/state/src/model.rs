@@ -10,6 +10,7 @@ use terrane_addr::{
 };
 use terrane_value::Value;
 
+use crate::pairing::pair_up;
 use crate::{CheckResults, Json, Object, UnknownFields};
 
 /// No resource is without instances, and no instance without objects. The methods keep it so.
@@ -134,6 +135,23 @@ impl State {
             && *check_results == other.check_results
             && *unknown_checks == other.unknown_checks
             && *unknown_fields == other.unknown_fields
+    }
+
+    /// Gives up its own copy of each instance that `other` has too, so that two states that were read apart take
+    /// the memory of one.
+    pub fn share_with(&mut self, other: &State) {
+        for (_, ours, theirs) in pair_up(&mut self.resources, &other.resources) {
+            let Some((ours, theirs)) = ours.zip(theirs) else { continue };
+            if ours == theirs {
+                ours.clone_from(theirs);
+                continue;
+            }
+            for (_, ours, theirs) in pair_up(&mut Arc::make_mut(ours).instances, &theirs.instances) {
+                if let Some((ours, theirs)) = ours.zip(theirs).filter(|(ours, theirs)| *ours == *theirs) {
+                    ours.clone_from(theirs);
+                }
+            }
+        }
     }
 
     pub fn instance(&self, address: &AbsResourceInstance) -> Option<&Instance> {

@@ -39,6 +39,11 @@ pub trait Backend: Send + Sync {
     /// Names a workspace's state, alike on every run and machine, and without credentials.
     fn locate(&self, workspace: &str) -> String;
 
+    /// The server, where the settings choose one and [`Backend::locate`] leaves it out.
+    fn server(&self) -> Option<&str> {
+        None
+    }
+
     /// The files of a state that is kept on this machine.
     fn files(&self, _workspace: &str) -> Option<LocalFiles> {
         None
@@ -209,6 +214,9 @@ pub enum BackendError {
     /// Do not take it for no state: something cut the file short.
     #[error("{} is empty, but its backup {} holds resources.", state.display(), backup.display())]
     Emptied { state: PathBuf, backup: PathBuf },
+    /// What is stored is not what another service has recorded of it.
+    #[error("{message}")]
+    Unverified { message: String, stored: Option<Blob> },
     /// The call may succeed later. A write that ends this way may have been stored all the same.
     #[error("{0}")]
     Transient(String),

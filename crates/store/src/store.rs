@@ -37,6 +37,8 @@ pub struct Loaded {
     /// Empty if there is none.
     pub state: State,
     pub exists: bool,
+    /// An interrupted apply has noted objects that may exist without being in it.
+    pub has_note: bool,
     /// About interrupted operations and journals.
     pub warnings: Vec<Diagnostic>,
 }
@@ -153,8 +155,10 @@ impl Store {
     pub fn read(&self) -> Result<Loaded, Diagnostic> {
         let journals = Journals::read(self)?;
         let stored = self.fetch()?;
+        let has_note = !stored.note.runs().is_empty();
         if journals.is_empty() {
             return Ok(Loaded {
+                has_note,
                 exists: stored.version.is_some(),
                 state: stored.state,
                 warnings: Vec::new(),
@@ -170,6 +174,7 @@ impl Store {
         Ok(Loaded {
             state: State { serial, ..recovery.state },
             exists: stored.version.is_some() || has_changes,
+            has_note,
             warnings,
         })
     }
@@ -186,12 +191,34 @@ impl Store {
         self.write_over(state).and(self.unlock())
     }
 
+    /// The same, unless the state has been mended since it was found damaged, when no lock could be held.
+    pub fn repair(&self, locking: Locking, state: &State) -> Result<(), Diagnostic> {
+        self.lock(locking)?;
+        let mended = || Diagnostic::error(CANNOT_SAVE, "Another run has mended the state meanwhile.");
+        if self.is_damaged() { self.write_over(state) } else { Err(mended()) }.and(self.unlock())
+    }
+
+    /// What an overwrite would replace, and whether that is damaged.
+    fn read_any(&self) -> Result<(Option<Blob>, bool), BackendError> {
+        let is_damaged = |stored: &Blob| {
+            State::decode(&stored.bytes).is_err_and(|error| {
+                !matches!(error, FormatError::Encrypted | FormatError::TooOld(_) | FormatError::TooNew(_))
+            })
+        };
+        match self.backend.read(&self.workspace) {
+            Ok(Some(stored)) if is_damaged(&stored) => Ok((Some(stored), true)),
+            Ok(stored) => Ok((stored, false)),
+            Err(BackendError::Emptied { .. }) => Ok((None, true)),
+            Err(BackendError::Unverified { stored, .. }) if stored.as_ref().is_none_or(is_damaged) => {
+                Ok((stored, true))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     fn write_over(&self, state: &State) -> Result<(), Diagnostic> {
         let bytes = self.encode(state)?;
-        let stored = match self.backend.read(&self.workspace) {
-            Err(BackendError::Emptied { .. }) => None,
-            stored => stored.map_err(|error| error.into_diagnostic(CANNOT_SAVE))?,
-        };
+        let (stored, _) = self.read_any().map_err(|error| error.into_diagnostic(CANNOT_SAVE))?;
         let expected = stored.as_ref().map(|stored| stored.version.clone());
         let replaced = self.parse(stored).unwrap_or_default();
         let effect = if replaced.version.is_some() { Effect::Edit } else { Effect::Repair };
@@ -208,12 +235,12 @@ impl Store {
 
     /// Whether something is stored that no key and no version of any engine could read.
     pub fn is_damaged(&self) -> bool {
-        match self.backend.read(&self.workspace) {
-            Ok(Some(stored)) => State::decode(&stored.bytes).is_err_and(|error| {
-                !matches!(error, FormatError::Encrypted | FormatError::TooOld(_) | FormatError::TooNew(_))
-            }),
-            other => matches!(other, Err(BackendError::Emptied { .. })),
-        }
+        self.read_any().is_ok_and(|(_, is_damaged)| is_damaged)
+    }
+
+    /// Whether the backend answers, whatever it holds.
+    pub fn can_be_overwritten(&self) -> bool {
+        self.read_any().is_ok()
     }
 
     /// Makes the workspace exist, without resources.

@@ -24,7 +24,11 @@ impl Listing {
     pub fn add(&mut self, entry: &HistoryEntry) -> String {
         self.versions.push(version(entry));
         match self.lineage.replace(entry.lineage.clone()).is_some_and(|later| later != entry.lineage) {
-            true => format!("Before that, an unrelated state was here:\n{}", line(entry, self.style)),
+            true => format!(
+                "Before that, an unrelated state was here (name its versions as SERIAL:{:.8}):\n{}",
+                printable(Some(&entry.lineage), ""),
+                line(entry, self.style)
+            ),
             false => line(entry, self.style),
         }
     }

@@ -91,7 +91,7 @@ impl Applier<'_> {
         let (graph, address) = (self.walk.graph, &invocation.address);
         let resource =
             invocation.caller.as_ref().and_then(|it| graph.resource(graph.find_resource(&it.config())?));
-        let object = resource.zip(object).map(|(resource, object)| resource.with_secrets_marked(object));
+        let object = resource.zip(object).map(|(resource, object)| resource.as_caller(object));
         let place = self.walk.action_place(node, address, object);
         let config = self.walk.action_config(action, place, &*connection.provider, address)?;
         let shown = action.schema.block.without_write_only(&config).unmark_deep().0;
@@ -180,7 +180,7 @@ impl Applier<'_> {
         let detail = format!("The changes that trigger these were made, so no later apply runs them:{list}");
         let warning = Diagnostic::warning("Actions did not run", detail);
         (!due.is_empty())
-            .then(|| warning.hint("Run each that you need with \"terrane apply -invoke=ADDRESS\"."))
+            .then(|| warning.hint("Run each that you need with \"terrane apply -invoke=ADDRESS\". If it reads \"caller\", add -target=INSTANCE, or it runs for every instance."))
     }
 }
 

@@ -52,13 +52,13 @@ pub(super) fn argument(body: &Body, schema: &Block, path: &[PathStep]) -> Option
 }
 
 impl Tracer<'_, '_> {
-    /// If nothing that an argument reads has changed, the argument itself has.
+    /// If nothing that an argument reads changes, the argument itself has, or what it reads did in an earlier run.
     pub(super) fn written(&mut self, argument: &Argument, site: &Site, part: &Part) -> Found {
         let found = match &argument.exprs[..] {
             [expr] if argument.is_exact => self.expression(expr, site, part),
             all => self.mixture(all.iter(), argument.span, site),
         };
-        found.or_else(|| Found::cause(CauseKind::Edit, argument.span, true))
+        found.or_else(|| Found::without_source(&argument.exprs, argument.span))
     }
 
     /// The setting of the provider that has the name and the value of a leaf, as a default tag does.

@@ -122,18 +122,13 @@ impl Tracer<'_, '_> {
         let node = graph.find(ROOT, Declared::Output(name));
         let found = node.map(|node| self.named(root, node, FIRST_FRAME, part)).unwrap_or_default();
         let found = found.or_else(|| {
-            let span = node.and_then(|node| graph.output(node)).map(|output| output.expr.span);
-            let cause = Found::cause(
-                if span.is_some() { CauseKind::Edit } else { CauseKind::BlockRemoved },
-                span.unwrap_or_default(),
-                true,
-            );
-            let station = Station {
-                root,
-                address: format!("output.{name}"),
-                object: None,
-                span: span.unwrap_or_default(),
+            let expr = node.and_then(|node| graph.output(node)).map(|output| &output.expr);
+            let span = expr.map(|expr| expr.span).unwrap_or_default();
+            let cause = match expr {
+                Some(expr) => Found::without_source(std::slice::from_ref(expr), span),
+                None => Found::cause(CauseKind::BlockRemoved, span, true),
             };
+            let station = Station { root, address: format!("output.{name}"), object: None, span };
             self.hop(station, None, cause)
         });
         found.for_certain()

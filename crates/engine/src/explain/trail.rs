@@ -1,9 +1,12 @@
 //! What the search has found so far.
 
+use std::collections::BTreeSet;
+
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
-use terrane_addr::AbsResourceInstance;
+use terrane_addr::{AbsResourceInstance, Reference, Referenceable};
 use terrane_diag::Span;
+use terrane_syntax::Expr;
 use terrane_value::Path;
 
 use super::expressions::Turns;
@@ -89,6 +92,19 @@ impl Found {
 
     pub fn edit(span: Span, part: &Part) -> Found {
         Found::cause(CauseKind::Edit, span, part.old.is_some())
+    }
+
+    /// For expressions whose value differs, although nothing that they read changes in this plan.
+    pub fn without_source(exprs: &[Expr], span: Span) -> Found {
+        let traversals = exprs.iter().flat_map(Expr::free_traversals);
+        let subjects = traversals.filter_map(|it| Some(Reference::from_traversal(it).ok()?.subject));
+        let subjects = subjects.filter(|it| !matches!(it, Referenceable::Count(_) | Referenceable::Each(_)));
+        let names: BTreeSet<String> = subjects.map(|it| it.to_string()).collect();
+        let mut found = Found::cause(CauseKind::Edit, span, names.is_empty());
+        if !names.is_empty() {
+            found = found.and(Found::cause(CauseKind::ChangedEarlier(Vec::from_iter(names)), span, false));
+        }
+        found.for_certain()
     }
 
     pub fn is_empty(&self) -> bool {

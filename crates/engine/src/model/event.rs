@@ -49,6 +49,10 @@ pub enum Event<'a> {
     UpdateUnneeded {
         address: &'a AbsResourceInstance,
     },
+    /// A precondition or a postcondition has failed. As in the reference, its error names no instance.
+    ConditionFailed {
+        address: &'a AbsResourceInstance,
+    },
     /// An ephemeral resource cannot be opened until the apply.
     OpenDeferred {
         address: &'a AbsResourceInstance,

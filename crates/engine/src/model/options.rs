@@ -90,7 +90,11 @@ pub struct PlanOptions<'a> {
 impl PlanOptions<'_> {
     /// Whether any flag makes this another plan than the ordinary one.
     pub fn chooses_changes(&self) -> bool {
-        self.mode != Mode::Normal || self.replaces() || !matches!(self.selection, Selection::All)
+        self.mode != Mode::Normal
+            || self.skip_refresh
+            || self.minimal_refresh
+            || self.replaces()
+            || !matches!(self.selection, Selection::All)
     }
 
     /// Whether there is any `-replace`.

@@ -1,6 +1,6 @@
 //! What a review needs beside the plan, and the causes that are found for its changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -42,11 +42,14 @@ index_vec::define_index_type! {
 }
 
 /// What a saved plan keeps only for its readers.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Annotations {
     pub notices: Vec<Notice>,
     /// For each root variable that a file has set.
     pub variable_locations: BTreeMap<Str, Location>,
+    /// The sensitive outputs of other states that the plan holds without a mark.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub foreign_secrets: BTreeSet<String>,
 }
 
 /// A warning or an error of planning, without the source that it points at, which may hold secrets.
@@ -133,6 +136,8 @@ pub enum CauseKind {
         is_given: bool,
     },
     Edit,
+    /// One of these, which are read and do not change now, did in an earlier run, such as a targeted one.
+    ChangedEarlier(Vec<String>),
     BlockAdded,
     BlockRemoved,
     /// The attribute is not set in the block. A location is that of the provider's own setting.

@@ -1,5 +1,7 @@
 //! Planning data sources and ephemeral resources: now if possible, or else during the apply.
 
+use std::sync::Arc;
+
 use index_vec::IndexVec;
 use terrane_addr::ResourceMode;
 use terrane_lang::Evaluator;
@@ -10,7 +12,7 @@ use super::planning::Planning;
 use crate::graph::{NodeId, ReadBarriers};
 use crate::schedule::{Failed, Reported};
 use crate::walk::{FrameId, Instances, Subject};
-use crate::{Action, DeferralReason, Event, Reason, ResourceChange};
+use crate::{Action, DeferralReason, Event, Forecast, Reason, ResourceChange};
 
 pub(super) struct ReadPlanner<'p, 'a> {
     planning: &'p Planning<'a>,
@@ -88,11 +90,18 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
 
     /// Whether it looks for something that another root is yet to create.
     fn awaits_other_root(&self, declared: DeclaredInstance<'_>, config: &Value) -> bool {
-        let is_upstream =
-            |node| self.planning.walk.graph.resource_ancestors(declared.node).binary_search(&node).is_ok();
-        let forecasts = self.planning.draft.forecasts();
-        !declared.resource.reads_state()
-            && forecasts.iter().any(|(node, it)| is_upstream(*node) && it.is_awaited_by(config))
+        let graph = self.planning.walk.graph;
+        let is_awaited = |(reader, forecast): &(NodeId, Arc<Forecast>)| {
+            let is_upstream = graph.resource_ancestors(declared.node).binary_search(reader).is_ok();
+            let awaited = if is_upstream { forecast.awaited_by(config) } else { Default::default() };
+            // A text may hold a name by chance, so the output must be read too.
+            !awaited.is_empty() && {
+                let is_source = graph.dag.closure([declared.node]);
+                let mut uses = graph.output_uses([*reader]).into_iter().filter(|it| is_source[it.node]);
+                uses.any(|it| it.name.is_none_or(|name| awaited.contains(&name)))
+            }
+        };
+        !declared.resource.reads_state() && self.planning.draft.forecasts().iter().any(is_awaited)
     }
 
     fn plan_data(

@@ -3,6 +3,8 @@
 //! An object is destroyed before what it depends on. One that waits is not touched, so what it depends on has to stay
 //! too. Only a replacement that the round needs, to make the missing values known, goes ahead.
 
+use std::collections::BTreeSet;
+
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, ConfigResource};
@@ -13,8 +15,9 @@ use terrane_value::Value;
 use super::draft::Entries;
 use super::planning::Planning;
 use super::triggered::Triggered;
+use super::triggers::trigger_edges;
 use crate::dependencies::StoredDependencies;
-use crate::graph::NodeId;
+use crate::graph::{Edge, NodeId};
 use crate::{Action, Deferral, DeferralReason, Deferred, DeferredChange, ResourceChange};
 
 impl Planning<'_> {
@@ -24,7 +27,11 @@ impl Planning<'_> {
         self.hold_callers(entries);
         if !(entries.deferred.is_empty() && calls.is_empty()) {
             let is_needed = self.walk.graph.dag.closure(self.walk.deferrals.awaited_nodes());
-            while self.hold_replacements(entries, &is_needed) || self.hold_callers(entries) {}
+            while self.hold_replacements(entries, &is_needed)
+                || self.hold_callers(entries)
+                || self.hold_triggers(entries, &is_needed)
+            {}
+            self.warn_of_lost_triggers(entries);
             self.hold_deletes(entries);
             // First, so that what the walk has found out about an object wins.
             entries.updates.splice(..0, self.renamed_dependencies(&entries.left));
@@ -74,9 +81,7 @@ impl Planning<'_> {
     fn hold_replacements(&self, entries: &mut Entries, is_needed: &IndexVec<NodeId, bool>) -> bool {
         let (graph, user_of) = (self.walk.graph, self.users(entries));
         let node_of = |change: &ResourceChange| graph.find_resource(&change.address.config());
-        // An imported object is in the plan's state by now, so its change cannot be taken out.
-        let is_bound =
-            graph.dag.closure(entries.changes.iter().filter(|it| it.importing.is_some()).filter_map(node_of));
+        let is_bound = self.bound_by_imports(entries);
         let replaced = entries.changes.iter().filter(|it| it.action == Action::DeleteThenCreate);
         let held: FxHashMap<NodeId, Deferral> = replaced
             .filter_map(|it| {
@@ -84,6 +89,69 @@ impl Planning<'_> {
             })
             .collect();
         self.hold_blocks(entries, &held)
+    }
+
+    /// An imported object is in the plan's state by now, so neither its change nor what that needs can be taken out.
+    fn bound_by_imports(&self, entries: &Entries) -> IndexVec<NodeId, bool> {
+        let imports = entries.changes.iter().filter(|it| it.importing.is_some());
+        self.walk
+            .graph
+            .dag
+            .closure(imports.filter_map(|it| self.walk.graph.find_resource(&it.address.config())))
+    }
+
+    /// Each block that changes now, with a waiting one whose stored objects that may be meant to replace.
+    fn pending_triggers(&self, entries: &Entries) -> BTreeSet<(NodeId, NodeId)> {
+        let graph = self.walk.graph;
+        let stored = entries.left.iter().filter(|it| self.moved.state.object(it, None).is_some());
+        let blocks: FxHashSet<_> =
+            stored.filter_map(|it| Some((graph.find_resource(&it.config())?, &it.module))).collect();
+        let mut watchers = FxHashMap::<_, Vec<_>>::default();
+        for (node, module) in blocks {
+            trigger_edges(graph, node)
+                .for_each(|edge| watchers.entry((edge.to, module)).or_default().push((node, edge)));
+        }
+        let mut pending = BTreeSet::new();
+        for change in
+            entries.changes.iter().filter(|it| it.action == Action::Update || it.action.is_replace())
+        {
+            let Some(node) = graph.find_resource(&change.address.config()) else { continue };
+            let fires = |edge: &Edge| {
+                (edge.key.is_none() || edge.key == change.address.key)
+                    && (edge.path.is_empty() || edge.path.get(&change.before) != edge.path.get(&change.after))
+            };
+            let watching = watchers.get(&(node, &change.address.module)).into_iter().flatten();
+            pending.extend(watching.filter(|(_, edge)| fires(edge)).map(|(watcher, _)| (node, *watcher)));
+        }
+        pending
+    }
+
+    /// Makes the blocks wait that a waiting one's `replace_triggered_by` names, since the next round would not see
+    /// their change. False if there are none.
+    fn hold_triggers(&self, entries: &mut Entries, is_needed: &IndexVec<NodeId, bool>) -> bool {
+        let is_bound = self.bound_by_imports(entries);
+        let free =
+            self.pending_triggers(entries).into_iter().filter(|&(it, _)| !is_needed[it] && !is_bound[it]);
+        let deferral = |watcher| Deferral {
+            reason: DeferralReason::DeferredPrereq,
+            awaited: vec![self.walk.graph.name(watcher)],
+        };
+        self.hold_blocks(entries, &free.map(|(trigger, watcher)| (trigger, deferral(watcher))).collect())
+    }
+
+    /// Which instances a trigger means cannot be told before their keys are known, so none is marked for replacement.
+    fn warn_of_lost_triggers(&self, entries: &Entries) {
+        let graph = self.walk.graph;
+        for (trigger, watcher) in self.pending_triggers(entries) {
+            let detail = format!(
+                "{} changes in this round, while {} waits. No later round sees that change, so it replaces nothing.",
+                graph.name(trigger),
+                graph.name(watcher)
+            );
+            let place = graph.resource(watcher).map(|it| it.block.span).unwrap_or_default();
+            let warning = Diagnostic::warning("replace_triggered_by does not reach what waits", detail);
+            self.walk.report.add(warning.at(place).hint("Name the instances with -replace."));
+        }
     }
 
     /// Makes the blocks wait whose changes trigger an action that waits, since the next round would not trigger it

@@ -144,8 +144,8 @@ impl Planning<'_> {
                 let detail = format!(
                     "{address} runs when {caller} is destroyed, so the plan has to know all its arguments."
                 );
-                let hint = if self.is_declared(caller) {
-                    "Read the old object through \"caller\"."
+                let hint = if self.is_declared(caller) || self.policy.blocks.are_recalled() {
+                    "Read the old object through \"caller\", and the time with plantimestamp()."
                 } else {
                     UNDECLARED_HINT
                 };

@@ -72,6 +72,9 @@ impl<'p, 'a> ManagedPlanner<'p, 'a> {
             permitted.map(|()| Some(after))
         });
         if let Some(prior) = prior {
+            if action == Some(Action::NoOp) && prior.stored.is_some_and(|it| !it.object.skip_destroy) {
+                self.planning.note_unstored_mark(resource);
+            }
             self.keep_ordered(declared, &subject, &prior, action);
         }
         outcome

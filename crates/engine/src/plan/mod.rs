@@ -41,6 +41,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 
 pub use adopt::import;
+pub use guard::guard_across_roots;
 pub use survey::{Survey, Surveyed, Surveyor, Verdict};
 pub use verify::verify;
 
@@ -51,6 +52,9 @@ use crate::walk::{ProviderPool, unset_variable};
 use crate::{Context, Inputs, Mode, Plan, PlanOptions, Selection};
 use planning::Planning;
 use policy::Policy;
+
+const MINIMAL_IS_NORMAL: &str =
+    "-minimal-refresh works only in the normal planning mode. A destroy or a refresh concerns every object.";
 
 /// Validates, refreshes in memory, and plans. After some errors there is a partial plan, marked as such.
 pub fn plan(context: &Context<'_>, state: &State, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
@@ -75,6 +79,9 @@ pub fn refresh(
 ) -> (Option<Plan>, Diagnostics) {
     if options.invoke.is_some() {
         return (None, Diagnostic::error("Incompatible options", "A refresh invokes no action.").into());
+    }
+    if options.minimal_refresh {
+        return (None, Diagnostic::error("Incompatible plan options", MINIMAL_IS_NORMAL).into());
     }
     let mut diagnostics = Diagnostics::new();
     let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
@@ -216,7 +223,7 @@ fn option_faults(options: &PlanOptions<'_>) -> Diagnostics {
     } else if options.minimal_refresh && options.skip_refresh {
         "-refresh=false reads no object, and -minimal-refresh reads those that would change. Give only one of them."
     } else if options.minimal_refresh && options.mode != Mode::Normal {
-        "-minimal-refresh works only in the normal planning mode. A destroy or a refresh concerns every object."
+        MINIMAL_IS_NORMAL
     } else if options.invoke.is_some()
         && (options.mode == Mode::Destroy || options.replaces() || options.generator.is_some())
     {

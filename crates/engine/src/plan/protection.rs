@@ -6,7 +6,7 @@ use terrane_value::{Type, convert};
 
 use super::inventory::StoredObject;
 use super::planning::Planning;
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, NodeId, ResourceNode};
 use crate::schedule::Reported;
 use crate::{Reason, ResourceChange};
 
@@ -57,6 +57,19 @@ impl Planning<'_> {
         block.lifecycle.skips_destroy && self.policy.honours_skip_destroy
     }
 
+    /// A pipeline may skip the apply of a plan without changes, and the block may be deleted next.
+    pub(super) fn note_unstored_mark(&self, resource: &ResourceNode<'_>) {
+        if self.policy.is_shown && self.skips_destroy(resource.block) {
+            let detail = format!(
+                "It outlives the block of {} only once an apply has stored it, even one without changes.",
+                resource.address
+            );
+            self.walk.report.add(
+                Diagnostic::warning("destroy = false is not stored yet", detail).at(resource.block.span),
+            );
+        }
+    }
+
     /// Why an object that nothing declares is forgotten and not deleted, if it is. No apply can clear its mark now.
     pub(super) fn reason_to_forget(&self, block: Option<&Resource>, stored: &StoredObject) -> Option<Reason> {
         if block.is_some_and(|block| self.skips_destroy(block)) {
@@ -84,7 +97,5 @@ impl Planning<'_> {
 pub(super) fn protection_inputs(graph: &Graph<'_>, node: NodeId) -> Vec<NodeId> {
     let written = graph.resource(node).and_then(|resource| resource.block.lifecycle.prevent_destroy.as_ref());
     let Some(span) = written.map(|expr| expr.span) else { return Vec::new() };
-    let is_inside =
-        |it: terrane_diag::Span| it.source == span.source && span.start <= it.start && it.end <= span.end;
-    graph.nodes[node].edges.iter().filter(|edge| is_inside(edge.span)).map(|edge| edge.to).collect()
+    graph.nodes[node].edges.iter().filter(|edge| span.encloses(edge.span)).map(|edge| edge.to).collect()
 }

@@ -9,6 +9,7 @@ use terrane_value::Value;
 
 use super::invocations::{Demand, UNDECLARED_HINT};
 use super::planning::Planning;
+use crate::copies::{Copies, hide_copies};
 use crate::graph::{Declared, NodeId, ResourceNode};
 use crate::schedule::{Failed, Reported};
 use crate::walk::{Expansion, FrameId, Place, Repeat};
@@ -42,7 +43,7 @@ impl<'p, 'a> Triggered<'p, 'a> {
             for &event in trigger.block.events.iter().filter(|&&event| change.causes(event)) {
                 let caller = self.caller(node, change, trigger.block);
                 let object = if event.is_destroy() { &change.before } else { &change.after };
-                let object = graph.resource(node).map(|resource| resource.with_secrets_marked(object));
+                let object = graph.resource(node).map(|resource| resource.as_caller(object));
                 if !matches!(self.fires(trigger.block, &caller, object.clone(), event), Ok(true)) {
                     continue;
                 }
@@ -169,11 +170,11 @@ impl Planning<'_> {
 }
 
 impl ResourceNode<'_> {
-    /// An object that another provider made may not fit the schema.
-    pub fn with_secrets_marked(&self, object: &Value) -> Value {
+    /// What `caller` is. An object that another provider made may not fit the schema.
+    pub fn as_caller(&self, object: &Value) -> Value {
         let block = &self.schema.block;
         if object.ty().conforms_to(block.implied_type()) {
-            block.mark_sensitive(object)
+            hide_copies(&block.mark_sensitive(object), block, Copies::Whole)
         } else {
             object.clone()
         }

@@ -8,7 +8,7 @@ use terrane_value::{Path, PathStep, Type, Value, convert};
 
 use super::planner::DeclaredInstance;
 use super::planning::Planning;
-use crate::graph::{ModuleId, NodeId};
+use crate::graph::{Edge, Graph, ModuleId, NodeId};
 use crate::schedule::Reported;
 use crate::walk::{FrameId, Shape};
 
@@ -104,6 +104,12 @@ impl<'p, 'a> Triggers<'p, 'a> {
         let part = |whole: &Value| attribute.get(whole).map(|value| value.unmark_deep().0);
         Ok(attribute.is_empty() || part(&before) != part(&after))
     }
+}
+
+/// The edges that the `replace_triggered_by` of a block makes.
+pub(super) fn trigger_edges<'g>(graph: &'g Graph<'_>, node: NodeId) -> impl Iterator<Item = &'g Edge> {
+    let triggers = graph.resource(node).map_or(&[][..], |it| &it.block.lifecycle.replace_triggered_by);
+    graph.nodes[node].edges.iter().filter(|edge| triggers.iter().any(|it| it.span.encloses(edge.span)))
 }
 
 fn steps_of(steps: &[Step]) -> Vec<PathStep> {

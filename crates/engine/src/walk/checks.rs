@@ -12,6 +12,7 @@ use terrane_state::{CheckObject, CheckResult, CheckResults, CheckStatus};
 use terrane_value::{Type, Value};
 
 use super::{Conditions, Instances, Place, Walk, each};
+use crate::Event;
 use crate::graph::{NodeId, ResourceNode};
 use crate::schedule::{Failed, Reported};
 
@@ -179,10 +180,15 @@ impl Walk<'_> {
         let object = Checkable::Resource(instances.address_at(position));
         let judge = |place, conditions, rule| {
             let module = &instances.address.module;
-            self.among(place, &instances.memo, |it| {
+            let judgement = self.among(place, &instances.memo, |it| {
                 self.judge_unless_excused(node, module, it, conditions, rule)
-            })
-            .unwrap_or_else(unjudged)
+            });
+            if let Some((_, Err(Failed))) = judgement {
+                self.context
+                    .observer
+                    .observe(Event::ConditionFailed { address: &instances.address_at(position) });
+            }
+            judgement.unwrap_or_else(unjudged)
         };
         let (before, outcome) = judge(place.clone(), &lifecycle.preconditions, Rule::Precondition);
         let judgement = match outcome.and_then(|()| work()) {

@@ -34,7 +34,10 @@ impl Transfer {
     }
 
     fn is_done(&self) -> bool {
-        self.held.as_ref().is_some_and(|held| held.state().same_content(self.source.state()))
+        self.held.as_ref().is_some_and(|held| {
+            held.state().same_content(self.source.state())
+                && self.source.interrupted_runs().iter().all(|run| held.interrupted_runs().contains(run))
+        })
     }
 }
 
@@ -105,7 +108,8 @@ impl<'a> Migration<'a> {
         let mut sources = Vec::new();
         for name in workspaces_of(&self.from.store)? {
             let source = self.from.store.with_workspace(&name);
-            if !source.read()?.state.is_empty() {
+            let loaded = source.read()?;
+            if !loaded.state.is_empty() || loaded.has_note {
                 sources.push(source);
             }
         }

@@ -1,5 +1,6 @@
 //! What `terraform_remote_state` reads with.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use terrane_addr::AbsResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_environment::Environment;
 use terrane_provider::RemoteStates;
+use terrane_state::Output;
 use terrane_store::{Discovery, Loaded, LocalPaths, Store, backend_schema, open_backend};
 use terrane_value::{Str, Value};
 
@@ -69,8 +71,15 @@ impl OtherStates {
     }
 
     pub(crate) fn read(store: &Store) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
+        let values =
+            |outputs: BTreeMap<Str, Output>| outputs.into_iter().map(|(name, it)| (name, it.value)).collect();
+        Ok(Self::stored_outputs(store)?.map(values))
+    }
+
+    /// `None` if there is no state.
+    pub(crate) fn stored_outputs(store: &Store) -> Result<Option<BTreeMap<Str, Output>>, Diagnostic> {
         let loaded = match super::hosted::outputs_alone(store)? {
-            Some(state) => Loaded { state, exists: true, warnings: Vec::new() },
+            Some(state) => Loaded { state, exists: true, ..Loaded::default() },
             None => store.read()?,
         };
         if let Some(misplaced) =
@@ -80,8 +89,7 @@ impl OtherStates {
                 "Move it from the folder of the configuration that it belongs to, where a plan says how.";
             return Err(Diagnostic::error("Unable to find remote state", &misplaced.detail).hint(hint));
         }
-        let outputs = loaded.state.outputs.into_iter().map(|(name, output)| (name, output.value));
-        Ok(loaded.exists.then(|| outputs.collect()))
+        Ok(loaded.exists.then_some(loaded.state.outputs))
     }
 }
 

@@ -65,7 +65,7 @@ impl LockedEstate<'_> {
 
 fn left_out_users(owner: &LockedMember<'_>, bystander: &Bystander<'_>) -> Option<Diagnostic> {
     let location = owner.location();
-    let loaded = bystander.loaded.as_ref().filter(|it| it.reads.iter().any(|(_, read)| *read == location))?;
+    let loaded = bystander.loaded.as_ref().filter(|it| it.all_reads().any(|(_, read)| *read == location))?;
     let state = loaded.storage.store.read().ok()?.state;
     let outputs = || owner.locked.state().outputs.values();
     let destroyed = owner.changes().map(|it| it.1).filter(|it| it.destroys());

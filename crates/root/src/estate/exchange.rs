@@ -10,14 +10,15 @@ use terrane_diag::Diagnostic;
 use terrane_engine::{Forecast, Neighbours, Turns};
 use terrane_environment::Environment;
 use terrane_provider::RemoteStates;
-use terrane_state::State;
+use terrane_state::{Output, State};
 use terrane_value::{Str, Value};
 
 use super::RootId;
 use super::links::Link;
+use super::secrets::Secrets;
 use crate::backend::{OtherStates, StateLocation};
 
-type Outputs = Vec<(Str, Value)>;
+type Outputs = BTreeMap<Str, Output>;
 
 pub(super) struct Exchange {
     pub roots: BTreeMap<StateLocation, RootId>,
@@ -50,9 +51,7 @@ impl Exchange {
     }
 
     pub fn store(&self, root: RootId, state: Option<&State>) {
-        let outputs =
-            |state: &State| state.outputs.iter().map(|(name, it)| (name.clone(), it.value.clone())).collect();
-        self.desks.lock()[root].stored = state.map(outputs);
+        self.desks.lock()[root].stored = state.map(|state| state.outputs.clone());
     }
 
     pub fn offer(&self, root: RootId, offer: Offer) {
@@ -62,6 +61,14 @@ impl Exchange {
 
     pub fn has_failed(&self, root: RootId) -> bool {
         matches!(self.desks.lock()[root].offer, Offer::Failed)
+    }
+
+    pub fn forecast(&self, root: RootId) -> Option<Arc<Forecast>> {
+        if let Offer::Planned(forecast) = &self.desks.lock()[root].offer {
+            Some(forecast.clone())
+        } else {
+            None
+        }
     }
 
     /// Waits only for a plan that has started before the reader's own, so no two wait for each other.
@@ -83,6 +90,8 @@ pub(crate) struct Neighbourhood {
     pub(super) other_states: OtherStates,
     pub(super) environment: Environment,
     pub(super) reads: Mutex<Reads>,
+    /// The sensitive outputs of other states, as far as they are known.
+    pub(crate) secrets: Mutex<Secrets>,
 }
 
 /// What one plan has read.
@@ -92,6 +101,14 @@ pub(super) struct Reads {
     /// One of those roots had no plan to offer, so this plan's errors are not its own.
     pub is_cut_off: bool,
     forecasts: BTreeMap<AbsResourceInstance, Arc<Forecast>>,
+}
+
+impl Neighbourhood {
+    fn values(&self, outputs: Outputs) -> Vec<(Str, Value)> {
+        let mut secrets = self.secrets.lock();
+        outputs.values().filter(|it| it.sensitive).for_each(|it| secrets.add(&it.value));
+        outputs.into_iter().map(|(name, it)| (name, it.value)).collect()
+    }
 }
 
 impl RemoteStates for Neighbourhood {
@@ -105,16 +122,16 @@ impl RemoteStates for Neighbourhood {
         backend: &str,
         config: &Value,
         workspace: &str,
-    ) -> Result<Option<Outputs>, Diagnostic> {
+    ) -> Result<Option<Vec<(Str, Value)>>, Diagnostic> {
         let store = self.other_states.open(source, backend, config, workspace)?;
         let Some(&upstream) = self.exchange.roots.get(&StateLocation::of(&store, &self.environment)) else {
-            return OtherStates::read(&store);
+            return Ok(OtherStates::stored_outputs(&store)?.map(|it| self.values(it)));
         };
         let (offer, stored) = self.exchange.read(self.id, upstream);
         let mut reads = self.reads.lock();
         reads.links.extend((upstream != self.id).then(|| Link { upstream, source: source.config() }));
         match offer {
-            Offer::Stored => Ok(stored),
+            Offer::Stored => Ok(stored.map(|it| self.values(it))),
             Offer::Planned(forecast) => {
                 reads.forecasts.insert(source.clone(), forecast.clone());
                 Ok(Some(forecast.outputs.clone().into_iter().collect()))

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, SourceId};
-use terrane_engine::{Event, Observer};
+use terrane_engine::{ActionProgress, Event, Observer};
 
+use super::Neighbourhood;
 use crate::{Frontend, Milestone, Tone};
 
 pub(super) struct Labelled {
@@ -57,15 +58,24 @@ impl Frontend for Labelled {
 }
 
 pub(crate) struct InRoot<'a> {
-    pub name: &'a str,
+    pub root: &'a Neighbourhood,
     pub observer: &'a dyn Observer,
 }
 
 impl Observer for InRoot<'_> {
     fn observe(&self, event: Event<'_>) {
-        // The apply of all roots has been announced as one.
-        if !matches!(event, Event::ApplyStarted { .. }) {
-            self.observer.observe_in(self.name, event);
+        let tell = |event: Event<'_>| self.observer.observe_in(&self.root.name, event);
+        let hidden = |line| self.root.secrets.lock().hidden_in_line(line);
+        match event {
+            // The apply of all roots has been announced as one.
+            Event::ApplyStarted { .. } => {}
+            Event::ProvisionerOutput { address, kind, line } => {
+                tell(Event::ProvisionerOutput { address, kind, line: &hidden(line) });
+            }
+            Event::Action { invocation, progress: ActionProgress::Said(line) } => {
+                tell(Event::Action { invocation, progress: ActionProgress::Said(&hidden(line)) });
+            }
+            _ => tell(event),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Loading the roots, finding their links, and locking all their states.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use index_vec::IndexVec;
@@ -53,7 +53,15 @@ pub(super) struct Loaded {
     pub storage: Storage,
     location: StateLocation,
     /// Each `terraform_remote_state` whose place can be told without a plan.
-    pub reads: Vec<(ConfigResource, StateLocation)>,
+    reads: Vec<(ConfigResource, StateLocation)>,
+    /// Where the last apply found the others. Only a root that is not chosen has them, since it may get no plan.
+    stored_reads: Vec<(ConfigResource, StateLocation)>,
+}
+
+impl Loaded {
+    pub fn all_reads(&self) -> impl Iterator<Item = &(ConfigResource, StateLocation)> {
+        self.reads.iter().chain(&self.stored_reads)
+    }
 }
 
 type Survey = (Vec<Option<Loaded>>, Vec<bool>);
@@ -62,7 +70,7 @@ impl Estate<'_> {
     /// Loads every root, and tells which take part.
     pub(super) fn survey(&self) -> Result<Survey, Diagnostics> {
         let mut errors = Diagnostics::new();
-        let load = |member: &Member| match load(&member.root).map_err(|it| it.in_root(&member.name)) {
+        let load = |member: &Member| match load(member).map_err(|it| it.in_root(&member.name)) {
             Err(_) if !(member.is_chosen || self.with_dependents) => None,
             loaded => errors.absorb(loaded),
         };
@@ -90,7 +98,7 @@ impl Estate<'_> {
         let mut readers = Dag::<RootId>::with_steps(all.len());
         for (id, loaded) in all.iter().enumerate().filter(|_| self.with_dependents) {
             let read =
-                loaded.iter().flat_map(|it| &it.reads).filter_map(|(_, location)| owners.get(location));
+                loaded.iter().flat_map(Loaded::all_reads).filter_map(|(_, location)| owners.get(location));
             read.for_each(|&owner| readers.wait(RootId::new(owner), RootId::new(id)));
         }
         let chosen =
@@ -172,12 +180,22 @@ impl Estate<'_> {
     }
 }
 
-fn load(root: &Root) -> Result<Loaded, Diagnostics> {
+fn load(Member { root, is_chosen, .. }: &Member) -> Result<Loaded, Diagnostics> {
     root.root_module()?;
     let (storage, config) = (root.storage()?, root.config()?);
     let (providers, inputs) = (only_builtin(root)?, root.variables()?.given_inputs(&config.module)?);
-    let reads = locations(root, state_readers(&root.context(&config, &providers)?, &inputs))?;
-    Ok(Loaded { location: StateLocation::of(&storage.store, root.environment()), config, storage, reads })
+    let context = root.context(&config, &providers)?;
+    let reads = locations(root, state_readers(&context, &inputs))?;
+    let placed: BTreeSet<_> = reads.iter().map(|it| &it.0).collect();
+    let blocks = config.walk().flat_map(|it| it.module.resources.values());
+    let declared = blocks.filter(|it| it.provider.is_builtin() && !it.address.is_managed()).count();
+    let mut stored_reads = Vec::new();
+    if !is_chosen && declared > placed.len() {
+        stored_reads = locations(root, stored_state_readers(&context, &storage.store.read()?.state))?;
+        stored_reads.retain(|(source, _)| !placed.contains(source) && config.resource(source).is_some());
+    }
+    let location = StateLocation::of(&storage.store, root.environment());
+    Ok(Loaded { location, config, storage, reads, stored_reads })
 }
 
 pub(super) fn only_builtin(root: &Root) -> Result<Factories, Diagnostics> {
@@ -243,6 +261,7 @@ impl<'a> LockedEstate<'a> {
                 other_states: OtherStates::of(locked.root())?,
                 environment: locked.root().environment().clone(),
                 reads: Default::default(),
+                secrets: Default::default(),
             });
             exchange.store(id, locked.has_state().then(|| locked.state()));
             locked.providers.insert(Provider::builtin(), Arc::new(Builtin::new(neighbourhood.clone())));

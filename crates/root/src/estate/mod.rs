@@ -109,7 +109,10 @@ impl<'a> Estate<'a> {
         if options.from_module.is_some() {
             return Err(failure("Incompatible options", "-from-module cannot be used with -recursive."));
         }
-        self.each(true, |root| root.init(options, reporter).map(drop))
+        // Which roots read the chosen ones can be told only once all are initialised.
+        let all =
+            self.members.iter().filter(|it| it.is_chosen || self.with_dependents).map(|it| it.name.as_str());
+        self.each_of(&all.collect::<Vec<_>>(), true, |root| root.init(options, reporter).map(drop))
     }
 
     /// Does `work` in each chosen root, also after a failure. `says_which` puts a heading before each.
@@ -118,7 +121,16 @@ impl<'a> Estate<'a> {
         says_which: bool,
         work: impl Fn(&Root) -> Result<(), Diagnostics>,
     ) -> Result<(), Diagnostics> {
-        let (names, mut errors) = (self.names()?, Diagnostics::new());
+        self.each_of(&self.names()?, says_which, work)
+    }
+
+    fn each_of(
+        &self,
+        names: &[&str],
+        says_which: bool,
+        work: impl Fn(&Root) -> Result<(), Diagnostics>,
+    ) -> Result<(), Diagnostics> {
+        let mut errors = Diagnostics::new();
         for member in self.members.iter().filter(|it| names.contains(&it.name.as_str())) {
             if self.top.host().interrupt.is_requested() {
                 errors.extend(failure(

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Dag, Forecast, Mode, Plan, PlanOptions, Selection};
+use terrane_engine::{Dag, Forecast, Mode, Plan, PlanOptions, Selection, guard_across_roots};
 
 use super::exchange::{Exchange, Offer, Reads};
+use super::links::Link;
 use super::locking::LockedMember;
 use super::{LockedEstate, RootId};
 use crate::failure;
@@ -75,6 +76,7 @@ impl LockedEstate<'_> {
             }
         }
         diagnostics.extend(self.removed_outputs(options.mode));
+        diagnostics.extend(guard_across_roots(&self.plans(), options));
         if !pending.is_empty() {
             let names: Vec<&str> = pending.iter().map(|&it| self.roots[it].name).collect();
             let detail = format!("These read a root whose plan failed: {}.", names.join(", "));
@@ -102,7 +104,7 @@ impl LockedEstate<'_> {
             let attempt = guarded(|| self.attempt(member, options))
                 .unwrap_or_else(|diagnostics| Attempt { diagnostics, ..Attempt::default() });
             if let Some(plan) = attempt.plan.as_ref().filter(|plan| foresees && !plan.errored) {
-                promise.2 = Offer::Planned(Arc::new(Forecast::of(plan, member.locked.state())));
+                promise.2 = self.offer_of(member, plan, &attempt.reads.links);
             }
             attempts.lock().push((turn, attempt));
             true
@@ -110,6 +112,21 @@ impl LockedEstate<'_> {
         let mut attempts = attempts.into_inner();
         attempts.sort_by_key(|(turn, _)| *turn);
         attempts.into_iter().map(|(turn, attempt)| (pending[turn.index()], attempt)).collect()
+    }
+
+    /// `links` lead to the roots that the plan has read.
+    fn offer_of<'l>(
+        &self,
+        member: &LockedMember<'_>,
+        plan: &Plan,
+        links: impl IntoIterator<Item = &'l Link>,
+    ) -> Offer {
+        let locked = &member.locked;
+        let upstream: Vec<_> =
+            links.into_iter().filter_map(|link| self.exchange.forecast(link.upstream)).collect();
+        locked.root().context(&locked.config, &locked.providers).map_or(Offer::Failed, |context| {
+            Offer::Planned(Arc::new(Forecast::of(&context, plan, locked.state(), &upstream)))
+        })
     }
 
     fn attempt(&self, member: &LockedMember<'_>, options: &PlanOptions<'_>) -> Attempt {
@@ -138,7 +155,7 @@ impl LockedEstate<'_> {
                 .filter_map(|(id, it)| Some((id, it, it.plan.as_ref()?)))
         };
         for (id, member, plan) in planned().filter(|(.., plan)| plan.mode != Mode::Destroy) {
-            self.exchange.offer(id, Offer::Planned(Arc::new(Forecast::of(plan, member.locked.state()))));
+            self.exchange.offer(id, self.offer_of(member, plan, &member.links.current));
         }
         planned().flat_map(|(_, it, plan)| it.locked.verify(plan, &it.inputs).in_root(it.name)).collect()
     }

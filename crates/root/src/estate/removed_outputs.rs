@@ -51,7 +51,7 @@ impl LockedEstate<'_> {
                 };
                 let location = owner.location();
                 let sources: BTreeSet<_> =
-                    loaded.reads.iter().filter(|it| it.1 == location).map(|it| it.0.clone()).collect();
+                    loaded.all_reads().filter(|it| it.1 == location).map(|it| it.0.clone()).collect();
                 let is_empty =
                     || loaded.storage.store.read().is_ok_and(|it| !it.state.has_managed_resources());
                 if !(sources.is_empty() || (mode == Mode::Destroy && is_empty())) {
@@ -70,14 +70,13 @@ impl LockedEstate<'_> {
     }
 }
 
-/// Whether the plan was made with the outputs at hand, and did not leave the read to its apply or a later round.
+/// Whether the plan was made with the outputs at hand, and left neither the read to its apply nor anything to a later round.
 fn has_read(plan: &Plan, sources: &BTreeSet<ConfigResource>) -> bool {
-    let deferred = plan.deferred.changes.iter().map(|it| &it.change);
-    let unread = plan.changes.iter().filter(|it| {
+    let mut unread = plan.changes.iter().filter(|it| {
         it.reason == Some(Reason::ReadBecauseConfigUnknown)
             || it.after.get("outputs").is_some_and(|it| !it.is_known())
     });
-    !plan.errored && !deferred.chain(unread).any(|it| sources.contains(&it.address.config()))
+    !plan.errored && plan.deferred.is_empty() && !unread.any(|it| sources.contains(&it.address.config()))
 }
 
 fn errors(

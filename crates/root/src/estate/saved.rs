@@ -1,7 +1,7 @@
 //! One file for the plans of several roots: a JSON list of the roots, and then each root's own plan file, which is
 //! encrypted if that root says so.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
 use index_vec::IndexVec;
@@ -36,6 +36,12 @@ struct SavedMember {
     turn: usize,
     links: Links,
     saved: SavedPlan,
+}
+
+impl SavedMember {
+    fn foreign_secrets(&self) -> BTreeSet<String> {
+        self.saved.file.provenance.annotations.foreign_secrets.clone()
+    }
 }
 
 impl LockedEstate<'_> {
@@ -104,7 +110,12 @@ impl SavedEstate {
         view: impl FnOnce(&[RootPlan<'_>]) -> Result<R, Diagnostics>,
     ) -> Result<R, Diagnostics> {
         let order = reading_order(self.0.iter().map(|it| &it.links));
-        let secrets = Secrets::upstream(&order, |id| Some(&self.0[id].saved.file.plan), |_| None);
+        let secrets = Secrets::upstream(
+            &order,
+            |id| Some(&self.0[id].saved.file.plan),
+            |_| None,
+            |id| self.0[id].foreign_secrets(),
+        );
         let parts = order.order().into_iter().map(|id| {
             let (SavedMember { links, saved, .. }, member) = (&self.0[id], &estate.members[id.index()]);
             let depends_on: Vec<String> =
@@ -148,6 +159,7 @@ impl SavedEstate {
         observer: &'e dyn Observer,
     ) -> Result<LockedEstate<'e>, Diagnostics> {
         estate.check_variables()?;
+        let secrets: Vec<_> = self.0.iter().map(SavedMember::foreign_secrets).collect();
         let mut turns: Vec<_> = self.0.into_iter().zip(&estate.members).enumerate().collect();
         turns.sort_by_key(|(_, (saved, _))| saved.turn);
         let mut roots = BTreeMap::new();
@@ -160,6 +172,7 @@ impl SavedEstate {
             roots.insert(id, lock().map_err(|errors: Diagnostics| errors.in_root(name))?);
         }
         let mut locked = LockedEstate::new(estate.top, roots.into_values().collect(), Vec::new(), observer)?;
+        locked.roots.iter().zip(&secrets).for_each(|(it, secrets)| it.locked.note_foreign_secrets(secrets));
         locked.hide_secrets(&mut Diagnostics::new());
         Ok(locked)
     }

@@ -13,23 +13,26 @@ use terrane_value::{Marks, Value};
 
 use super::links::reading_order;
 use super::{LockedEstate, RootId};
+use crate::LockedRoot;
 
 /// Anything shorter is part of many texts by chance.
 const SHORTEST: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Secrets(BTreeSet<String>);
+pub(crate) struct Secrets(pub BTreeSet<String>);
 
 impl Secrets {
-    /// For each root, the sensitive outputs of those upstream: as planned, and as `stored` if that is later.
-    pub fn upstream<'p>(
+    /// For each root, the sensitive outputs of those upstream: as planned, and as `stored` if that is later. `known`
+    /// gives those that a root has met by itself, which may be of a state that takes no part in the run.
+    pub(super) fn upstream<'p>(
         order: &Dag<RootId>,
         plan: impl Fn(RootId) -> Option<&'p Plan>,
         stored: impl Fn(RootId) -> Option<&'p State>,
+        known: impl Fn(RootId) -> BTreeSet<String>,
     ) -> IndexVec<RootId, Secrets> {
         let mut all: IndexVec<RootId, Secrets> = (0..order.len()).map(|_| Secrets::default()).collect();
         for root in order.order() {
-            let mut secrets = Secrets::default();
+            let mut secrets = Secrets(known(root));
             for &upstream in order.dependencies(root) {
                 secrets.0.extend(all[upstream].0.iter().cloned());
                 let changes =
@@ -47,7 +50,7 @@ impl Secrets {
         all
     }
 
-    fn add(&mut self, value: &Value) {
+    pub fn add(&mut self, value: &Value) {
         self.0.extend(text(value).filter(|text| text.len() >= SHORTEST));
         value.children().iter().for_each(|child| self.add(child));
     }
@@ -56,12 +59,16 @@ impl Secrets {
         self.0.iter().any(|secret| text.contains(secret))
     }
 
+    pub fn hidden_in_line(&self, line: &str) -> String {
+        // Each line of a secret may be printed alone, and one secret may hold another.
+        let mut parts: Vec<&str> =
+            self.0.iter().flat_map(|it| it.lines()).filter(|it| it.len() >= SHORTEST).collect();
+        parts.sort_by_key(|it| std::cmp::Reverse(it.len()));
+        parts.into_iter().fold(line.to_owned(), |line, secret| line.replace(secret, "(sensitive value)"))
+    }
+
     fn mark(&self, value: &Value) -> Value {
-        let mut keys = value
-            .as_fields()
-            .into_iter()
-            .flat_map(|it| it.keys())
-            .filter(|_| !matches!(value.kind(), terrane_value::Kind::Object(_)));
+        let mut keys = value.as_fields().into_iter().flat_map(|it| it.keys());
         if text(value).is_some_and(|text| self.are_in(&text)) || keys.any(|key| self.are_in(key)) {
             return value.clone().with_marks(Marks::SENSITIVE);
         }
@@ -77,7 +84,9 @@ impl Secrets {
         let mut plan = (!self.0.is_empty()).then(|| plan.clone())?;
         let deferred = plan.deferred.changes.iter_mut().map(|it| &mut it.change);
         for change in plan.changes.iter_mut().chain(&mut plan.drift).chain(deferred) {
-            (change.before, change.after) = (self.mark(&change.before), self.mark(&change.after));
+            // The names of an object's own attributes are the schema's.
+            [change.before, change.after] =
+                [&change.before, &change.after].map(|object| object.map_children(|it| self.mark(it)));
         }
         plan.outputs
             .values_mut()
@@ -97,16 +106,33 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }
 
+impl LockedRoot<'_> {
+    pub(crate) fn foreign_secrets(&self) -> BTreeSet<String> {
+        self.neighbourhood.as_ref().map(|it| it.secrets.lock().0.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn note_foreign_secrets(&self, texts: &BTreeSet<String>) {
+        self.neighbourhood.iter().for_each(|it| it.secrets.lock().0.extend(texts.iter().cloned()));
+    }
+}
+
 impl LockedEstate<'_> {
     pub(super) fn secrets(&self) -> IndexVec<RootId, Secrets> {
         let order = reading_order(self.roots.iter().map(|it| &it.links));
-        Secrets::upstream(&order, |id| self.roots[id].plan.as_ref(), |id| Some(self.roots[id].locked.state()))
+        let locked = |id: RootId| &self.roots[id].locked;
+        Secrets::upstream(
+            &order,
+            |id| self.roots[id].plan.as_ref(),
+            |id| Some(locked(id).state()),
+            |id| locked(id).foreign_secrets(),
+        )
     }
 
     /// Makes the plans that are shown, and takes the secrets out of `diagnostics`.
     pub(super) fn hide_secrets(&mut self, diagnostics: &mut Diagnostics) {
         for (secrets, member) in self.secrets().iter().zip(&mut self.roots).filter(|(it, _)| !it.0.is_empty())
         {
+            member.locked.note_foreign_secrets(&secrets.0);
             member.shown = member.plan.as_ref().and_then(|plan| secrets.hidden_in(plan));
             let marked = Value::tuple(secrets.0.iter().map(|it| Value::string(it.as_str())).collect())
                 .with_marks(Marks::SENSITIVE);

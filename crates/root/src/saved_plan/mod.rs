@@ -108,7 +108,12 @@ impl Root {
         let storage = self.storage_of(record, &config.module, &self.state_files)?;
         let locked = LockedRoot::new(self, storage, LockPurpose::Apply, || Ok(config))?;
         file.check_fresh(&locked.held)?;
-        Ok((locked, file.plan))
+        let mut plan = file.plan;
+        if plan.invocations.requested.is_some() {
+            locked.held.renew_serial();
+        }
+        plan.prior_state.share_with(locked.state());
+        Ok((locked, plan))
     }
 }
 

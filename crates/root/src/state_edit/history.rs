@@ -58,11 +58,13 @@ impl Root {
         }
     }
 
-    /// The latest version with this serial. One of an unrelated state is taken only if there is no other.
-    pub(super) fn earlier_state(&self, store: &Store, serial: &str) -> Result<Earlier, Diagnostics> {
+    /// The latest version with this serial. One of an unrelated state is taken only if there is no other, or if the
+    /// start of its lineage follows a colon.
+    pub(super) fn earlier_state(&self, store: &Store, name: &str) -> Result<Earlier, Diagnostics> {
         let unknown = |detail| {
             Diagnostic::error("No such version", detail).hint("\"terrane state history\" lists the versions.")
         };
+        let (serial, wanted) = name.split_once(':').unwrap_or((name, ""));
         let serial: u64 =
             serial.parse().map_err(|_| unknown(format!("{serial:?} is not a serial number.")))?;
         let warn = |warning| self.frontend().warn(warning);
@@ -70,13 +72,13 @@ impl Root {
         for Revision { state, .. } in store.revisions(&warn)? {
             last_serial = last_serial.max(state.serial);
             let is_related = *lineage.get_or_insert_with(|| state.lineage.clone()) == state.lineage;
-            match state.serial == serial {
+            match state.serial == serial && state.lineage.starts_with(wanted) {
                 true if is_related => return Ok(Earlier { state, last_serial }),
                 true => _ = unrelated.get_or_insert(state),
                 false => {}
             }
         }
-        let missing = || unknown(format!("The history of {} has no serial {serial}.", store.location()));
+        let missing = || unknown(format!("The history of {} has no serial {name}.", store.location()));
         Ok(Earlier { state: unrelated.ok_or_else(missing)?, last_serial })
     }
 }

@@ -19,7 +19,14 @@ impl Root {
         show: impl FnOnce(&State),
     ) -> Result<(), Diagnostics> {
         let store = self.storage()?.store;
-        let stored = if force && store.is_damaged() { None } else { self.read(&store)? }.unwrap_or_default();
+        let stored = match self.read(&store) {
+            Err(_) if force && store.can_be_overwritten() => {
+                let detail = "It would be overwritten, and what it holds cannot be compared.";
+                self.frontend().warn(Diagnostic::warning("The stored state cannot be read", detail));
+                State::default()
+            }
+            stored => stored?.unwrap_or_default(),
+        };
         show(&stored);
         Ok(if force || stored.is_empty() { Ok(()) } else { check_succession(&stored, pushed) }?)
     }

@@ -38,7 +38,7 @@ impl Reversal<'_> {
     pub fn store(self) -> Result<u64, Diagnostics> {
         match &self.held {
             Some(held) => held.replace(&self.result).and(held.release()),
-            None => self.root.locker().with(RESTORE, |locking| self.store.overwrite(locking, &self.result)),
+            None => self.root.locker().with(RESTORE, |locking| self.store.repair(locking, &self.result)),
         }?;
         Ok(self.result.serial)
     }
@@ -117,7 +117,7 @@ fn last_edit(runs: impl Iterator<Item = Revision>) -> Result<(Revision, Earlier)
             }
         }
         let before = match label.replaced {
-            Some(replaced) => runs.peek().map(|it| &it.state).filter(|it| it.serial == replaced).cloned(),
+            Some(_) => runs.peek().map(|it| &it.state).filter(|it| label.has_replaced(it)).cloned(),
             None => Some(State::default()),
         };
         let before =
@@ -143,7 +143,7 @@ fn restore_warnings(is_damaged: bool, current: &State, earlier: &State) -> Diagn
     let damaged = is_damaged.then(|| {
         Diagnostic::warning(
             "The stored state is damaged",
-            "It is overwritten, and what it held cannot be compared.",
+            "It is overwritten, and what it held cannot be compared. A local one is kept as a copy that ends in .damaged.",
         )
     });
     let unrelated = (!current.lineage.is_empty() && current.lineage != earlier.lineage).then(|| {

@@ -97,6 +97,19 @@ proptest! {
     }
 
     #[test]
+    fn sharing_changes_no_content_and_leaves_no_equal_instance_twice(first in edits(8), second in edits(4)) {
+        let other = edited(&state(&[]), &first);
+        let own = State::decode(&edited(&other, &second).encode())?;
+        let mut shared = own.clone();
+        shared.share_with(&other);
+        prop_assert_eq!(&shared, &own);
+        for (address, instance) in shared.instances() {
+            let theirs = other.instance(&address).filter(|it| *it == instance).into_iter().flat_map(|it| it.objects());
+            prop_assert!(theirs.zip(instance.objects()).all(|(a, b)| std::sync::Arc::ptr_eq(a.1, b.1)));
+        }
+    }
+
+    #[test]
     fn updates_lead_from_one_state_to_another_even_as_json(first in edits(8), second in edits(8)) {
         let (mut from, to) = (edited(&state(&[]), &first), edited(&state(&[]), &second));
         let updates: Vec<Update> = serde_json::from_str(&serde_json::to_string(&from.updates_to(&to))?)?;

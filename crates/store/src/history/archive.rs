@@ -47,6 +47,8 @@ pub(super) struct Heading {
 /// The folder of one state.
 pub(super) struct Archive<'s> {
     pub folder: PathBuf,
+    /// An empty file of this name is in each folder to which this root module has added clear text.
+    marker: String,
     cipher: Option<&'s dyn Cipher>,
 }
 
@@ -61,10 +63,12 @@ impl<'s> Archive<'s> {
             Some(files) => {
                 real_path(&environment.absolute(files.state)).into_os_string().into_encoded_bytes()
             }
-            None => store.location().into_bytes(),
+            None => [store.backend.server().unwrap_or_default(), &store.location()].concat().into_bytes(),
         };
         let folder = base.join("terrane/history").join(crate::digest(&place));
-        Ok(Archive { folder, cipher: store.cipher.as_deref() })
+        let marker =
+            format!("{}.root", crate::digest(real_path(environment.dir()).as_os_str().as_encoded_bytes()));
+        Ok(Archive { folder, marker, cipher: store.cipher.as_deref() })
     }
 
     /// Newest first, with their numbers.
@@ -114,10 +118,13 @@ impl<'s> Archive<'s> {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot create {}: {error}", self.folder.display()))
         })?;
-        let temporary = self.folder.join(format!("{}.tmp", std::process::id()));
         let mut options = fs_err::OpenOptions::new();
-        let mut file =
-            options.write(true).create(true).truncate(true).mode(disk::PRIVATE).open(&temporary)?;
+        options.write(true).create(true).truncate(true).mode(disk::PRIVATE);
+        if extension == CLEAR {
+            options.open(self.folder.join(&self.marker))?;
+        }
+        let temporary = self.folder.join(format!("{}.tmp", std::process::id()));
+        let mut file = options.open(&temporary)?;
         file.write_all(&content)
             .and_then(|()| fs_err::rename(&temporary, self.folder.join(format!("{number:08}.{extension}"))))
             .inspect_err(|_| drop(remove(&temporary)))
@@ -139,12 +146,17 @@ impl<'s> Archive<'s> {
         Ok((heading, State::decode(&plain).map_err(|_| damaged())?))
     }
 
-    /// Once the state is encrypted, nothing may stay here that is not.
+    /// Once the state is encrypted, nothing may stay that is not: neither here, nor of this root's deleted workspaces
+    /// and earlier backends, which are never written again.
     pub fn drop_clear_text(&self) -> io::Result<()> {
         if !self.cipher.is_some_and(|cipher| cipher.encrypts()) {
             return Ok(());
         }
-        paths_in(&self.folder)?.iter().filter(|path| !is_sealed(path)).try_for_each(|path| remove(path))
+        let is_ours = |folder: &&PathBuf| **folder == self.folder || folder.join(&self.marker).exists();
+        for folder in paths_in(disk::folder(&self.folder))?.iter().filter(is_ours) {
+            paths_in(folder)?.iter().filter(|path| !is_sealed(path)).try_for_each(|path| remove(path))?;
+        }
+        Ok(())
     }
 
     /// Tells how many versions there were.

@@ -1,6 +1,7 @@
 //! What is known of the run that wrote a version.
 
 use serde::{Deserialize, Serialize};
+use terrane_state::State;
 
 use crate::backend::random_uuid;
 use crate::remote::{from_base64, to_base64};
@@ -64,11 +65,19 @@ pub struct Label {
     pub time: i64,
     /// The serial of the state that was overwritten, if there was one.
     pub replaced: Option<u64>,
+    #[serde(default)]
+    pub(super) replaced_lineage: Option<String>,
     /// Of the bytes that it describes. On Azure, other engines carry metadata over to what they write.
     pub(super) fingerprint: String,
 }
 
 impl Label {
+    /// Whether `state` is the one that was overwritten, and not an unrelated one with its serial.
+    pub fn has_replaced(&self, state: &State) -> bool {
+        self.replaced == Some(state.serial)
+            && self.replaced_lineage.as_ref().is_none_or(|it| *it == state.lineage)
+    }
+
     /// Whether both writes belong in one entry.
     pub(super) fn continues(&self, earlier: &Label) -> bool {
         self.run == earlier.run && self.effect == earlier.effect

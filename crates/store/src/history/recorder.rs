@@ -79,6 +79,7 @@ impl Store {
             commit: recorder.commit.get_or_init(|| git_commit(&self.environment)).clone(),
             time: jiff::Timestamp::now().as_second(),
             replaced: replaced.version.as_ref().map(|_| replaced.state.serial),
+            replaced_lineage: replaced.version.as_ref().map(|_| replaced.state.lineage.clone()),
             fingerprint: fingerprint(bytes),
         })
     }

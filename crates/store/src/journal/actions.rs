@@ -27,6 +27,9 @@ pub(super) fn warning(actions: &Actions) -> Option<Diagnostic> {
             "A run with actions was interrupted",
             format!("An earlier apply did not finish.{listed}"),
         )
-        .hint("Look at what each did, and run those that are missing with \"terrane apply -invoke=ADDRESS\".")
+        .hint(
+            "Look at what each did, and run those that are missing with \"terrane apply -invoke=ADDRESS\". \
+             If one reads \"caller\", add -target=INSTANCE, or it runs for every instance.",
+        )
     })
 }

@@ -109,15 +109,18 @@ impl Local {
         }
         if !self.written.lock().contains(workspace)
             && let Some(backup) = self.backup(workspace)
-            // What is damaged must not take the place of a good backup.
-            && let Some(previous) = [Some(&old), other.as_ref()].into_iter().flatten().find(|it| file::is_json(it))
         {
-            let resealed = self.resealed.lock();
-            disk::replace(
-                &backup,
-                resealed.get(workspace).unwrap_or(previous),
-                target.metadata()?.permissions().mode() & 0o777,
-            )?;
+            let mode = target.metadata()?.permissions().mode() & 0o777;
+            // What is damaged must not take the place of a good backup, but may be all that knows the newest objects.
+            let is_whole = file::is_json(&old);
+            if !is_whole && version(&old).is_some() {
+                disk::replace(&target.path().with_added_extension("damaged"), &old, mode)?;
+            }
+            if let Some(previous) =
+                if is_whole { Some(&old) } else { other.as_ref().filter(|it| file::is_json(it)) }
+            {
+                disk::replace(&backup, self.resealed.lock().get(workspace).unwrap_or(previous), mode)?;
+            }
         }
         file::overwrite(target, &old, bytes)?;
         self.written.lock().insert(workspace.to_owned());

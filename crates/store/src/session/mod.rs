@@ -68,8 +68,9 @@ impl Session {
         let may_write = locking.purpose != LockPurpose::Plan;
         let must_recover = recovery.has_files() && may_write;
         let note = unrecorded::note_after(&stored.note, &recovery);
+        let has_note = !note.runs().is_empty();
         // Once a journal has made up for all of it, there is nothing to tell.
-        warnings.extend(note.warning().filter(|_| !must_recover || !note.runs().is_empty()));
+        warnings.extend(note.warning().filter(|_| !must_recover || has_note));
         if may_write {
             store.keep_read(&stored);
         }
@@ -86,7 +87,7 @@ impl Session {
             store,
         };
         let state = if must_recover { shared.recover(recovery)? } else { recovery.state };
-        let loaded = Loaded { state, exists, warnings };
+        let loaded = Loaded { state, exists, has_note, warnings };
         Ok(Session { loaded, serial_found, shared: Arc::new(shared), snapshots: Snapshots::default() })
     }
 
@@ -121,6 +122,11 @@ impl Session {
     /// Once `is_interrupted` says so, results are uploaded without waiting for the timer.
     pub fn hurry_when(&self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) {
         self.shared.is_interrupted.get_or_init(|| Box::new(is_interrupted));
+    }
+
+    /// Has the next write raise the serial even if the content stays the same.
+    pub fn renew_serial(&self) {
+        self.shared.destination.lock().is_renewed = true;
     }
 
     /// Tells the history that what is written from now on is more than an edit.

@@ -45,7 +45,16 @@ pub fn run(args: Args, cli: &Cli) -> Exit {
         Some(_) if options.chooses_changes() || args.roots.chooses() => {
             Err(terrane_root::failure("Incompatible options", "A saved plan is explained as it was made."))
         }
-        Some(path) => root.review_saved(path, root.read_file(path)?, explain),
+        Some(path) => {
+            let given = cli.root(&args.variables)?;
+            root.review_saved(path, root.read_file(path)?, |roots| {
+                let variables = given.variables()?;
+                roots
+                    .iter()
+                    .try_for_each(|it| variables.check_repeats(&it.context.config.module, it.plan))?;
+                explain(roots)
+            })
+        }
     }
     .map(|()| SUCCESS)
 }

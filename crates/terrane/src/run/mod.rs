@@ -63,10 +63,7 @@ impl<'a> Run<'a> {
         purpose: LockPurpose,
         needs_files: bool,
     ) -> Result<LockedRoot<'r>, Diagnostics> {
-        if needs_files {
-            root.require_files()?;
-        }
-        root.root_module()?;
+        if needs_files { root.require_files() } else { root.root_module().map(drop) }?;
         Ok(self.observed(root.lock(purpose)?))
     }
 

@@ -1,10 +1,10 @@
 //! One resource's entry in a plan.
 
-use terrane_engine::{Action, Importing, Reason, ResourceChange};
+use terrane_addr::{AbsResourceInstance, DeposedKey};
+use terrane_engine::{Action, Copies, Importing, Reason, ResourceChange, hide_copies};
 use terrane_value::schema::Block;
 use terrane_value::{Path, go_quote};
 
-use super::copies::hide_copies;
 use crate::diff::{Edit, Options, Pair, Paths, Renderer};
 use crate::schemas::with_secrets_marked;
 use crate::style::{Paint, Style, put};
@@ -67,9 +67,13 @@ pub(crate) fn drifted(
 
 /// The address, and the key of a deposed object.
 pub(crate) fn subject(change: &ResourceChange) -> String {
-    match change.deposed {
-        Some(key) => format!("{} (deposed object {key})", change.address),
-        None => change.address.to_string(),
+    object_name(&change.address, change.deposed)
+}
+
+pub(crate) fn object_name(address: &AbsResourceInstance, deposed: Option<DeposedKey>) -> String {
+    match deposed {
+        Some(key) => format!("{address} (deposed object {key})"),
+        None => address.to_string(),
     }
 }
 
@@ -139,7 +143,7 @@ fn body(
     let [before, after] =
         [&change.before, &change.after].map(|it| with_secrets_marked(it, schema, &change.address.resource));
     // Other changes are drawn exactly as the reference draws them.
-    let before = if after.is_null() { hide_copies(&before, schema) } else { before };
+    let before = if after.is_null() { hide_copies(&before, schema, Copies::Whole) } else { before };
     let forgets = change.action == Action::Forget;
     let mut pair = Pair::new(&before, if forgets { &before } else { &after });
     pair = pair.replacing(Paths::new(&change.replace_paths));

@@ -1,7 +1,6 @@
 //! Text for people.
 
 pub(crate) mod change;
-mod copies;
 mod diagnostics;
 pub(crate) mod invocations;
 mod outputs;
@@ -11,7 +10,6 @@ mod roots;
 mod state;
 
 pub use crate::deferred::waiting;
-pub(crate) use copies::hide_copies;
 pub use diagnostics::{diagnostic, warnings};
 pub use outputs::{output, outputs, raw_output};
 pub(crate) use plan::all_is_well;

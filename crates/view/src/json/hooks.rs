@@ -85,7 +85,10 @@ pub(super) fn of_event(event: &Event<'_>) -> Option<String> {
                 "",
             )
         }
-        Event::ApplyStarted { .. } | Event::OpenDeferred { .. } | Event::UpdateUnneeded { .. } => None,
+        Event::ApplyStarted { .. }
+        | Event::OpenDeferred { .. }
+        | Event::UpdateUnneeded { .. }
+        | Event::ConditionFailed { .. } => None,
     }
 }
 

@@ -172,6 +172,9 @@ fn cause(json: &mut Writer, directories: &Directories<'_>, root: RootId, cause: 
     match &cause.kind {
         CauseKind::ProviderDefault(name) | CauseKind::ChangedOutside(name) => json.text("attribute", name),
         CauseKind::File(name) | CauseKind::Impure(name) => json.text("function", name),
+        CauseKind::ChangedEarlier(names) => {
+            json.key("references").array(|json| names.iter().for_each(|name| json.string(name)));
+        }
         _ => {}
     }
     location(json, directories, root, cause.location.as_ref());
@@ -184,7 +187,10 @@ impl Answer<'_> {
             json.key("address").string(&self.address);
             json.text("root", self.directories.get(self.root).unwrap_or_default());
             let otherwise = if self.chain.is_empty() { "noop" } else { "update" };
-            json.key("action").string(self.change.map_or(otherwise, action));
+            if !self.is_unplanned {
+                json.key("action").string(self.change.map_or(otherwise, action));
+            }
+            json.flag("unplanned", self.is_unplanned);
             json.text("deferred", self.wait.as_deref().unwrap_or_default());
             json.key("chain").objects(&self.chain, |json, link| self.link_members(json, link));
         })

@@ -78,7 +78,7 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
         Event::Finished { address, operation, value, elapsed: duration, .. } => {
             format!("{address}: {} after {}{}", verbs(operation).1, elapsed(duration), suffix(&label(value)))
         }
-        Event::UpdateUnneeded { .. } => return None,
+        Event::UpdateUnneeded { .. } | Event::ConditionFailed { .. } => return None,
         Event::OpenDeferred { address } => format!("{address}: Configuration unknown, deferring..."),
         Event::Action { invocation, progress } => {
             crate::human::invocations::progress_line(invocation, progress)?

@@ -70,7 +70,7 @@ impl Progress {
         self.shared.lock().tracker.tally
     }
 
-    /// How the operations of the last apply ended. It can be asked once.
+    /// How the operations of the apply ended. It can be asked once.
     pub fn take_results(&self) -> Results {
         std::mem::take(&mut self.shared.lock().results)
     }
@@ -122,7 +122,7 @@ impl Progress {
         let shared = &mut *self.shared.lock();
         shared.tracker.record(root, &event, Instant::now());
         match event {
-            Event::ApplyStarted { .. } => shared.results = Results::default(),
+            Event::ApplyStarted { .. } => shared.results.begin_round(),
             _ if shared.tracker.total.is_some() => shared.results.record(root, &event),
             _ => {}
         }

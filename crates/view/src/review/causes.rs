@@ -42,6 +42,12 @@ impl<'a> Directories<'a> {
             CauseKind::Variable { .. } if cause.location.is_some() => format!("{has} changed: it is set{at}"),
             CauseKind::Variable { .. } => format!("{has} changed: it is set by -var or the environment"),
             CauseKind::Edit => format!("{was} edited{at}"),
+            CauseKind::ChangedEarlier(names) => {
+                format!(
+                    "reads {}{at}, which may have changed since it was applied",
+                    one_line(&names.join(", "))
+                )
+            }
             CauseKind::BlockAdded => format!("{was} added to the configuration{at}"),
             CauseKind::BlockRemoved => "was removed from the configuration".into(),
             CauseKind::ProviderDefault(name) if cause.location.is_some() => {
@@ -99,6 +105,7 @@ pub(crate) fn cause_code(kind: &CauseKind) -> &'static str {
     match kind {
         CauseKind::Variable { .. } => "variable",
         CauseKind::Edit => "edit",
+        CauseKind::ChangedEarlier(_) => "changed_earlier",
         CauseKind::BlockAdded => "block_added",
         CauseKind::BlockRemoved => "block_removed",
         CauseKind::ProviderDefault(_) => "provider_default",

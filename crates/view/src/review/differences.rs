@@ -120,7 +120,14 @@ impl Comparison {
             }
             (_, Some(new)) if !new.is_known() => self.push(Side::Absent, Side::Unknown, forcing),
             _ if is_secret(before) || is_secret(after) => self.secrets(old, new, forcing),
-            _ => self.contents(old, new, forcing),
+            _ => {
+                let count = self.found.all.len();
+                self.contents(old, new, forcing);
+                // The same holds for one whose members are all unknown.
+                if before.is_none() && self.found.all.len() == count {
+                    self.push(Side::Absent, known(new), forcing);
+                }
+            }
         }
     }
 

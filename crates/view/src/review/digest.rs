@@ -7,14 +7,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use terrane_addr::{Name, ResourceMode};
 use terrane_diag::Diagnostic;
 use terrane_engine::{Action, Mode, Plan, Reason, ResourceChange, RootId, attribute_name};
-use terrane_value::schema::Block;
-use terrane_value::{Marks, Path, Value};
+use terrane_value::{Path, Value};
 
 use super::Reviewed;
 use super::differences::{Comparison, Difference, Differences};
+use super::secrets::{concealed, map_members};
 use crate::human::change::is_shown;
-use crate::human::hide_copies;
-use crate::schemas::with_secrets_marked;
 
 pub(crate) struct Digest<'a> {
     /// What must not be overlooked comes first.
@@ -207,45 +205,7 @@ fn relevant_drift(plan: &Plan) -> Vec<(&ResourceChange, Vec<Path>)> {
 /// The value after, in which only the attributes that `paths` lead into have changed.
 fn only([before, after]: &[Value; 2], paths: &[Path]) -> Value {
     let is_read = |name: &str| paths.iter().any(|path| path.first().is_none_or(|it| it.name() == Some(name)));
-    let Some(fields) = after.as_fields() else { return after.clone() };
-    let member = |(name, new): (&terrane_value::Str, &Value)| {
-        before.get(name).filter(|_| !is_read(name)).unwrap_or(new).clone()
-    };
-    after.with_children(fields.iter().map(member).collect())
-}
-
-/// The values before and after, with marks on every secret and on what a provider has copied of one.
-pub(super) fn concealed(change: &ResourceChange, schema: &Block) -> [Value; 2] {
-    let [before, after] =
-        [&change.before, &change.after].map(|it| with_secrets_marked(it, schema, &change.address.resource));
-    let (hidden, after) = (hide_all_copies(&before, schema), hide_all_copies(&after, schema));
-    let Some(fields) = after.as_fields().filter(|_| hidden.deep_marks().is_sensitive()) else {
-        return [hidden, after];
-    };
-    // A copy that is made anew does not cease to be a secret.
-    let member = |(name, new): (&terrane_value::Str, &Value)| match new.is_known()
-        || before.get(name) == hidden.get(name)
-    {
-        true => new.clone(),
-        false => new.clone().with_marks(Marks::SENSITIVE),
-    };
-    let after = after.with_children(fields.iter().map(member).collect());
-    [hidden, after]
-}
-
-/// Also the short ones, which the plan takes for chance.
-fn hide_all_copies(object: &Value, schema: &Block) -> Value {
-    let object = hide_copies(object, schema);
-    let is_secret =
-        |it: &&Value| it.is_sensitive() && it.is_known() && !it.is_null() && it.as_str() != Some("");
-    let secrets: Vec<_> = object.children().iter().filter(is_secret).map(|it| it.unmark_deep().0).collect();
-    let Some(fields) = object.as_fields().filter(|_| !secrets.is_empty()) else { return object };
-    let member = |(name, value): (&terrane_value::Str, &Value)| {
-        let is_copy = schema.attributes.get(name).is_some_and(|it| it.computed && !it.optional)
-            && secrets.contains(value);
-        if is_copy { value.clone().with_marks(Marks::SENSITIVE) } else { value.clone() }
-    };
-    object.with_children(fields.iter().map(member).collect())
+    map_members(after, |name, new| before.get(name).filter(|_| !is_read(name)).unwrap_or(new).clone())
 }
 
 /// A path as far as it stays outside secrets, whose keys are secret too, and outside sets.

@@ -8,7 +8,8 @@ use terrane_diag::Diagnostic;
 use terrane_engine::{Mode, ResourceChange, Summary};
 
 use super::Review;
-use super::digest::{Group, Member, concealed};
+use super::digest::{Group, Member};
+use super::secrets::concealed;
 use crate::human::change;
 use crate::json::stream::action;
 use crate::style::{Style, put};

@@ -79,7 +79,7 @@ impl Review<'_> {
             ),
             folded(
                 "Differences of the replacements",
-                "replacement's diff",
+                "replacement diff",
                 ranked(Rank::Replaced).map(whole).collect(),
             ),
             folded(&counted(others.iter().map(|it| it.count).sum(), "other change"), "other change", others),

@@ -13,6 +13,7 @@ mod html;
 mod last_lines;
 mod markdown;
 mod picture;
+mod secrets;
 #[cfg(test)]
 mod tests;
 mod text;

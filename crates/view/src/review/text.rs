@@ -329,14 +329,11 @@ pub(super) fn listed(title: &str, items: impl Iterator<Item = String>, style: St
 
 pub(super) fn difference(difference: &Difference, style: Style) -> String {
     let Difference { path, before, after, forces_replacement } = difference;
-    let start = match (before, after) {
-        (Side::Known(old), Side::Known(new)) => old
-            .as_str()
-            .zip(new.as_str())
-            .map_or(0, |(old, new)| old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count()),
-        _ => 0,
+    let alike = match (before, after) {
+        (Side::Known(old), Side::Known(new)) => old.as_str().zip(new.as_str()).map(Alike::between),
+        _ => None,
     };
-    let [old, new] = [before, after].map(|it| side(it, start));
+    let [old, new] = [before, after].map(|it| side(it, alike));
     let (paint, symbol, values) = match (before, after) {
         (Side::Unmarked, _) => (Paint::Yellow, "~", "(the same value, now marked sensitive)".to_owned()),
         (_, Side::Unmarked) => {
@@ -352,37 +349,63 @@ pub(super) fn difference(difference: &Difference, style: Style) -> String {
     format!("{} {path} = {values}{note}", style.tint(paint, symbol))
 }
 
-fn side(side: &Side, start: usize) -> String {
+/// How many characters two strings share at their start, and at their end.
+#[derive(Clone, Copy)]
+struct Alike(usize, usize);
+
+impl Alike {
+    fn between((old, new): (&str, &str)) -> Alike {
+        let is_same = |(a, b): &(char, char)| a == b;
+        let start = old.chars().zip(new.chars()).take_while(is_same).count();
+        Alike(start, old.chars().rev().zip(new.chars().rev()).take_while(is_same).count())
+    }
+}
+
+/// The start of a long string, or else what lies around its first difference and its last.
+fn excerpt(out: &mut String, text: &str, alike: Option<Alike>) {
+    const CONTEXT: usize = LONGEST_STRING / 4;
+    let length = text.chars().count();
+    let Alike(start, end) = alike.unwrap_or(Alike(0, length));
+    let first = start.saturating_sub(CONTEXT)..length.min(start.saturating_sub(CONTEXT) + LONGEST_STRING);
+    let last_end = length.min(length - end + CONTEXT);
+    let last = (length - end >= first.end && last_end > first.end)
+        .then(|| first.end.max(last_end.saturating_sub(LONGEST_STRING))..last_end);
+    let windows = match last {
+        Some(last) if last.start == first.end => vec![first.start..last.end],
+        last => [first].into_iter().chain(last).collect(),
+    };
+    for window in &windows {
+        let shown: String = text.chars().skip(window.start).take(window.len()).collect();
+        put!(*out, "{}{}", if window.start > 0 { "…" } else { "" }, go_quote(&shown));
+    }
+    out.push_str(if windows.last().is_some_and(|it| it.end < length) { "…" } else { "" });
+}
+
+fn side(side: &Side, alike: Option<Alike>) -> String {
     let mut out = String::new();
     match side {
         Side::Absent => out.push_str("null"),
         Side::Unknown => out.push_str("(known after apply)"),
         Side::Secret | Side::Unmarked => out.push_str("(sensitive value)"),
-        Side::Known(value) => inline(&mut out, value, start),
+        Side::Known(value) => inline(&mut out, value, alike),
     }
     out
 }
 
-/// A value on one line, without its null and empty members. A long string is shown from a little before `start`.
-fn inline(out: &mut String, value: &Value, start: usize) {
+/// A value on one line, without its null and empty members.
+fn inline(out: &mut String, value: &Value, alike: Option<Alike>) {
     match value.kind() {
         Kind::Null(_) => out.push_str("null"),
         Kind::Unknown(_) => out.push_str("(known after apply)"),
         Kind::Bool(value) => put!(*out, "{value}"),
         Kind::Number(number) => put!(*out, "{number}"),
         Kind::String(text) if text.chars().nth(LONGEST_STRING).is_none() => out.push_str(&go_quote(text)),
-        Kind::String(text) => {
-            let skipped = start.saturating_sub(LONGEST_STRING / 4);
-            let shown: String = text.chars().skip(skipped).take(LONGEST_STRING).collect();
-            let [front, back] = [skipped > 0, text.chars().nth(skipped + LONGEST_STRING).is_some()]
-                .map(|cut| if cut { "…" } else { "" });
-            put!(*out, "{front}{}{back}", go_quote(&shown));
-        }
+        Kind::String(text) => excerpt(out, text, alike),
         Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => {
             out.push('[');
             for (at, item) in items.iter().enumerate() {
                 out.push_str(if at == 0 { "" } else { ", " });
-                inline(out, item, 0);
+                inline(out, item, None);
             }
             out.push(']');
         }
@@ -394,7 +417,7 @@ fn inline(out: &mut String, value: &Value, start: usize) {
             for (at, (key, member)) in fields.iter().filter(|(_, it)| !is_empty(it)).enumerate() {
                 let key = if is_identifier(key) { key.to_string() } else { go_quote(key) };
                 put!(*out, "{}{key} = ", if at == 0 { "" } else { ", " });
-                inline(out, member, 0);
+                inline(out, member, None);
             }
             out.push('}');
         }

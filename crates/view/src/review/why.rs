@@ -1,8 +1,11 @@
 //! `terrane why`: finding what an address means, and telling its chain.
 
-use terrane_addr::{Selector, suggest_address, suggest_among};
+use rustc_hash::FxHashSet;
+use terrane_addr::{AbsResourceInstance, Selector, suggest_address, suggest_among};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Action, Inquiry, Link, Mode, PlannedRoot, ResourceChange, RootId, TracedAttribute};
+use terrane_engine::{
+    Action, CauseKind, Inquiry, Link, Mode, PlannedRoot, ResourceChange, RootId, TracedAttribute,
+};
 
 use super::causes::Directories;
 use crate::human::change::{is_shown, predicate};
@@ -20,6 +23,8 @@ pub struct Answer<'a> {
     pub(crate) change: Option<&'a ResourceChange>,
     /// Why it is left to a later round, if it is.
     pub(crate) wait: Option<String>,
+    /// Planning failed before it came to a decision.
+    pub(crate) is_unplanned: bool,
     is_drift: bool,
 }
 
@@ -42,6 +47,7 @@ impl<'a> Answer<'a> {
                 directories: Directories::of(roots),
                 change,
                 wait,
+                is_unplanned: false,
                 is_drift: root.plan.mode == Mode::RefreshOnly,
             };
             if let Some((name, _)) =
@@ -51,7 +57,7 @@ impl<'a> Answer<'a> {
                 continue;
             }
             let (selector, plan): (Selector, _) = (given.parse()?, root.plan);
-            let object = |it: &terrane_addr::AbsResourceInstance, change, wait| {
+            let object = |it: &AbsResourceInstance, change, wait| {
                 answer(Inquiry::Object(it.clone()), it.to_string(), change, wait)
             };
             let changes = if plan.mode == Mode::RefreshOnly { &plan.drift } else { &plan.changes };
@@ -69,10 +75,16 @@ impl<'a> Answer<'a> {
                     Some(crate::deferred::cause(&it.deferral, it.change.action == Action::Delete)),
                 )
             }));
-            let stored = plan.prior_state.instances().map(|(it, _)| it).find(|it| selector.contains(it));
-            all.extend(stored.map(|it| Answer { address: given.to_owned(), ..object(&it, None, None) }));
+            let stored = plan.prior_state.instances().map(|(it, _)| it).filter(|it| selector.contains(it));
+            let is_unplanned = |it: &AbsResourceInstance| plan.errored && plan.change(it).is_none();
+            all.extend(stored.min_by_key(|it| !is_unplanned(it)).map(|it| Answer {
+                address: given.to_owned(),
+                is_unplanned: is_unplanned(&it),
+                ..object(&it, None, None)
+            }));
         }
-        let changes = all.iter().filter(|it| it.change.is_some()).count();
+        let changed = all.iter().filter_map(|it| Some((it.root, &it.change?.address)));
+        let changes = changed.collect::<FxHashSet<_>>().len();
         let gravity = |it: &Answer<'_>| {
             (!it.change.is_some_and(ResourceChange::destroys), it.change.is_none(), it.wait.is_none())
         };
@@ -92,6 +104,9 @@ impl<'a> Answer<'a> {
     pub fn text(&self, style: Style) -> String {
         let predicate = match (self.change, &self.wait) {
             (_, Some(cause)) => return format!("{} waits for a later round: {cause}.\n", self.name()),
+            _ if self.is_unplanned => {
+                return format!("{} was not planned, because planning failed.\n", self.name());
+            }
             _ if self.chain.is_empty() => return format!("{} does not change in this plan.\n", self.name()),
             (Some(_), _) if self.is_drift => "differs from what the state says",
             (Some(change), _) => predicate(change),
@@ -102,11 +117,16 @@ impl<'a> Answer<'a> {
             out.push_str(if position == 0 { "" } else { "\n" });
             self.link(&mut out, link, (position == 0).then_some(predicate), style);
         }
-        if self.chain.iter().flat_map(|link| &link.causes).any(|cause| !cause.is_certain) {
-            let note = "No earlier variable or text is stored, so what \"may have\" changed is all that cannot be ruled out.\n\
-                        An edit to one of the lines on the way would do the same.";
-            put!(out, "\n{}\n", style.tint(Paint::Dim, note));
-        }
+        let causes = || self.chain.iter().flat_map(|link| &link.causes);
+        let note = if causes().any(|cause| !cause.is_certain) {
+            "No earlier variable or text is stored, so what \"may have\" changed is all that cannot be ruled out.\n\
+             An edit to one of the lines on the way would do the same."
+        } else if causes().any(|cause| matches!(cause.kind, CauseKind::Variable { .. })) {
+            "An edit to one of the lines on the way would do the same."
+        } else {
+            return out;
+        };
+        put!(out, "\n{}\n", style.tint(Paint::Dim, note));
         out
     }
 

@@ -17,6 +17,7 @@ use super::{forcing, is_unknown_in};
 use crate::differences::{Difference, attribute_name, differences};
 use crate::graph::{NodeId, NodeKind, ResourceNode};
 use crate::plan::Setting;
+use crate::plan::triggers::trigger_edges;
 use crate::schedule::Reported;
 use crate::walk::{Instances, Walk, WalkPolicy};
 use crate::{Action, Inputs, Plan, Reason, ResourceChange};
@@ -120,7 +121,7 @@ impl Tracer<'_> {
         };
         match change.filter(|change| change.action != Action::Read) {
             Some(change) => {
-                self.judge(node, resource, change, &config);
+                self.judge(node, change, &config);
                 let hide =
                     |value: Value, path: &Path| value.update_at(path, |it| Value::unknown(it.ty().clone()));
                 instances.set(position, config.unknown_paths().iter().fold(change.after.clone(), hide));
@@ -130,7 +131,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn judge(&self, node: NodeId, resource: &ResourceNode<'_>, change: &ResourceChange, config: &Value) {
+    fn judge(&self, node: NodeId, change: &ResourceChange, config: &Value) {
         let graph = self.walk.graph;
         let is_affected = |node: &NodeId| self.affected.lock().contains(node);
         let follows_affected = graph.resource_ancestors(node).iter().any(is_affected);
@@ -147,7 +148,9 @@ impl Tracer<'_> {
                     forcing(changed, &change.replace_paths).into_iter().map(|it| attribute_name(&it.path));
                 names.collect::<Vec<_>>().join(", ")
             }
-            Some(Reason::ReplaceByTriggers) if self.watched(node, resource).any(|it| is_affected(&it)) => {
+            Some(Reason::ReplaceByTriggers)
+                if trigger_edges(self.walk.graph, node).any(|it| is_affected(&it.to)) =>
+            {
                 "replace_triggered_by".to_owned()
             }
             _ => String::new(),
@@ -158,18 +161,5 @@ impl Tracer<'_> {
         if !blamed.is_empty() && change.action.destroys() {
             self.replaced.lock().insert((change.address.clone(), blamed));
         }
-    }
-
-    /// The blocks that `replace_triggered_by` names.
-    fn watched(&self, node: NodeId, resource: &ResourceNode<'_>) -> impl Iterator<Item = NodeId> {
-        let triggers = &resource.block.lifecycle.replace_triggered_by;
-        let edges = self.walk.graph.nodes[node].edges.iter();
-        let named = edges.filter(|edge| {
-            let is_within = |it: terrane_diag::Span| {
-                it.source == edge.span.source && (it.start..it.end).contains(&edge.span.start)
-            };
-            triggers.iter().any(|trigger| is_within(trigger.span))
-        });
-        named.map(|edge| edge.to)
     }
 }

@@ -3,6 +3,7 @@
 //! Each imported object's own plan is judged as it is made. What an import means for the other objects of the
 //! state is judged once the plan is whole.
 
+mod across_roots;
 mod dependents;
 mod sameness;
 mod twins;
@@ -13,6 +14,7 @@ use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_value::{Path, Value};
 
+pub use self::across_roots::guard_across_roots;
 use super::planning::Planning;
 use super::policy::Policy;
 use super::{Moved, Setting};

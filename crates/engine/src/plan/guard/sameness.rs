@@ -7,6 +7,8 @@
 use terrane_value::schema::{Attribute, Schema};
 use terrane_value::{Kind, Marks, Value, json};
 
+use crate::ResourceChange;
+
 /// Attributes in which a service gives an object a name that holds its account, region and type.
 const GLOBAL_NAMES: [&str; 4] = ["arn", "self_link", "urn", "crn"];
 
@@ -69,6 +71,16 @@ impl<'a> Description<'a> {
     pub fn new(type_name: &'a str, schema: &'a Schema, value: &Value, identity: Option<&'a Value>) -> Self {
         let value = value.without_marks_deep(Marks::ALL);
         Description { type_name, schema, value, identity, settings: None }
+    }
+
+    /// Of the object that a change starts from.
+    pub fn before(change: &'a ResourceChange, schema: &'a Schema) -> Self {
+        Description::new(
+            &change.address.resource.type_name,
+            schema,
+            &change.before,
+            change.before_identity.as_ref(),
+        )
     }
 
     pub fn served_with(self, settings: Option<Value>) -> Self {

@@ -107,13 +107,7 @@ impl Setting<'_> {
     }
 
     fn describe<'c>(&self, change: &'c ResourceChange, schema: &'c Schema) -> Description<'c> {
-        Description::new(
-            &change.address.resource.type_name,
-            schema,
-            &change.before,
-            change.before_identity.as_ref(),
-        )
-        .served_with(self.pool.settings(&change.provider))
+        Description::before(change, schema).served_with(self.pool.settings(&change.provider))
     }
 }
 

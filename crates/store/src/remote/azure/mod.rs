@@ -117,41 +117,6 @@ impl Azure {
             .body("application/json", bytes))
     }
 
-    fn store(
-        &self,
-        workspace: &str,
-        bytes: &[u8],
-        expected: Option<&Version>,
-        label: Option<&str>,
-    ) -> BackendResult<Version> {
-        let lease = self.held.get(workspace).map(|lease| lease.id);
-        let upload =
-            self.upload(workspace, bytes)?.maybe_header(LEASE_ID, lease.as_ref()).maybe_header(LABEL, label);
-        let upload = match (self.properties(workspace)?, expected) {
-            (None, None) => upload.header("if-none-match", "*"),
-            (Some(blob), None) if blob.is_empty() => {
-                blob.keep_metadata(upload, LABEL).header("if-match", blob.0.required_header("etag")?)
-            }
-            (Some(blob), Some(Version(tag))) => blob.keep_metadata(upload, LABEL).header("if-match", tag),
-            _ => return Err(BackendError::Conflict),
-        };
-        if self.takes_snapshots && expected.is_some() {
-            self.account.send(self.request(Method::PUT, workspace)?.query("comp", "snapshot"))?.success()?;
-        }
-        match self.account.send(upload)? {
-            reply if reply.has_error_code("LeaseIdMissing") => {
-                Err(BackendError::locked_by(self.holder(workspace)?))
-            }
-            reply if reply.error_code().is_some_and(|code| code.starts_with("Lease")) => {
-                Err(BackendError::LockLost("the blob's lease was broken.".into()))
-            }
-            reply if reply.status == 412 || reply.has_error_code("BlobAlreadyExists") => {
-                Err(BackendError::Conflict)
-            }
-            reply => Ok(Version(reply.success()?.required_header("etag")?)),
-        }
-    }
-
     fn lease(&self, workspace: &str, action: &str) -> BackendResult<Request> {
         Ok(self.request(Method::PUT, workspace)?.query("comp", "lease").header("x-ms-lease-action", action))
     }
@@ -235,7 +200,7 @@ impl Backend for Azure {
     }
 
     fn write(&self, workspace: &str, bytes: &[u8], expected: Option<&Version>) -> BackendResult<Version> {
-        self.store(workspace, bytes, expected, None)
+        self.write_labelled(workspace, bytes, expected, None)
     }
 
     fn versions(&self) -> Option<&dyn Versions> {

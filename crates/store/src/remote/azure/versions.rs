@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use terrane_http::{Method, Request};
 
-use super::{Azure, LABEL};
+use super::{Azure, LABEL, LEASE_ID};
 use crate::remote::needing;
-use crate::{BackendResult, KeptBytes, KeptVersion, Version, Versions};
+use crate::{BackendError, BackendResult, KeptBytes, KeptVersion, Version, Versions};
 
 const READ: &str =
     "Microsoft.Storage/storageAccounts/blobServices/containers/blobs/read, or a signature that may list";
@@ -34,7 +34,32 @@ impl Versions for Azure {
         expected: Option<&Version>,
         label: Option<&str>,
     ) -> BackendResult<Version> {
-        self.store(workspace, bytes, expected, label)
+        let lease = self.held.get(workspace).map(|lease| lease.id);
+        let upload =
+            self.upload(workspace, bytes)?.maybe_header(LEASE_ID, lease.as_ref()).maybe_header(LABEL, label);
+        let upload = match (self.properties(workspace)?, expected) {
+            (None, None) => upload.header("if-none-match", "*"),
+            (Some(blob), None) if blob.is_empty() => {
+                blob.keep_metadata(upload, LABEL).header("if-match", blob.0.required_header("etag")?)
+            }
+            (Some(blob), Some(Version(tag))) => blob.keep_metadata(upload, LABEL).header("if-match", tag),
+            _ => return Err(BackendError::Conflict),
+        };
+        if self.takes_snapshots && expected.is_some() {
+            self.account.send(self.request(Method::PUT, workspace)?.query("comp", "snapshot"))?.success()?;
+        }
+        match self.account.send(upload)? {
+            reply if reply.has_error_code("LeaseIdMissing") => {
+                Err(BackendError::locked_by(self.holder(workspace)?))
+            }
+            reply if reply.error_code().is_some_and(|code| code.starts_with("Lease")) => {
+                Err(BackendError::LockLost("the blob's lease was broken.".into()))
+            }
+            reply if reply.status == 412 || reply.has_error_code("BlobAlreadyExists") => {
+                Err(BackendError::Conflict)
+            }
+            reply => Ok(Version(reply.success()?.required_header("etag")?)),
+        }
     }
 
     /// Snapshots do not count: a writer without the setting takes none.

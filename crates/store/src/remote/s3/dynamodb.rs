@@ -96,11 +96,12 @@ impl Table {
             if !Retry::default().pause(failures, None) {
                 let remedy =
                     actual.map_or("delete".to_owned(), |actual| format!("set the Digest to {actual} in"));
-                return Err(BackendError::Fatal(format!(
+                let message = format!(
                     "The state in S3 does not have the content that was last recorded. If it was changed on purpose, \
                      {remedy} the item {id:?} of the DynamoDB table {:?}.",
                     self.name
-                )));
+                );
+                return Err(BackendError::Unverified { message, stored });
             }
         }
     }

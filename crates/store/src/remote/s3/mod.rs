@@ -139,6 +139,10 @@ impl Backend for S3 {
         format!("s3://{}", self.path_of(workspace))
     }
 
+    fn server(&self) -> Option<&str> {
+        self.objects.bucket.aws.configured_endpoint("s3")
+    }
+
     fn misplaced_state(&self, workspace: &str) -> Option<Diagnostic> {
         let spelled = self.spelled_key(workspace);
         let former =
