@@ -176,7 +176,9 @@ def run_floor(floor: str, job: Job, folder: Path, env: dict[str, str]) -> Sample
     for name in job.discard:
         (folder / name).unlink(missing_ok=True)
     command = [floor, job.command.split()[0]]
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=env, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
+    )
     if done.returncode:
         raise Failure(f"{' '.join(command)}: {done.stderr[-2000:]}")
     return Sample(float(done.stdout.split()[1]), 0, 0, 0, 0)

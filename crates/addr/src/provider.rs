@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
 
 use terrane_diag::Diagnostic;
 
@@ -19,21 +20,36 @@ const BUILTIN_NAMESPACE: &str = "builtin";
 const LEGACY_NAMESPACE: &str = "-";
 
 /// `==` compares the spelling. [`Provider::same_as`] also equates the two default registries.
+/// Every object and every change names one, so it is a single pointer.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Provider {
+pub struct Provider(Arc<SourceParts>);
+
+#[derive(PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SourceParts {
     pub host: Name,
     pub namespace: Name,
     pub type_name: Name,
 }
 
+impl std::ops::Deref for Provider {
+    type Target = SourceParts;
+
+    fn deref(&self) -> &SourceParts {
+        &self.0
+    }
+}
+
 impl Provider {
     pub fn new(host: impl Into<Name>, namespace: impl Into<Name>, type_name: impl Into<Name>) -> Self {
-        Provider { host: host.into(), namespace: namespace.into(), type_name: type_name.into() }
+        let (host, namespace, type_name) = (host.into(), namespace.into(), type_name.into());
+        Provider(Arc::new(SourceParts { host, namespace, type_name }))
     }
 
     /// The provider of `terraform_data` and `terraform_remote_state`.
     pub fn builtin() -> Self {
-        Provider::new(BUILTIN_HOST, BUILTIN_NAMESPACE, "terraform")
+        static BUILTIN: LazyLock<Provider> =
+            LazyLock::new(|| Provider::new(BUILTIN_HOST, BUILTIN_NAMESPACE, "terraform"));
+        BUILTIN.clone()
     }
 
     /// The provider that a local name means when `required_providers` gives no source for it.
@@ -69,13 +85,15 @@ impl Provider {
 
     #[must_use]
     pub fn with_host(&self, host: impl Into<Name>) -> Self {
-        Provider { host: host.into(), ..self.clone() }
+        Provider::new(host, self.namespace.clone(), self.type_name.clone())
     }
 
     pub fn same_as(&self, other: &Provider) -> bool {
-        self.type_name == other.type_name
-            && self.namespace == other.namespace
-            && (self.host == other.host || (self.is_in_default_registry() && other.is_in_default_registry()))
+        self == other
+            || (self.type_name == other.type_name
+                && self.namespace == other.namespace
+                && self.is_in_default_registry()
+                && other.is_in_default_registry())
     }
 
     /// The address without the default host, for messages.

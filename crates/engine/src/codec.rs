@@ -360,7 +360,11 @@ impl Decoder<'_> {
         };
         let types = all(&stored.types, |ty| json::decode_type(ty).map_err(|error| error.message))?;
         let decoder = Decoder { types, base, prior: &prior };
-        let changes: Vec<ResourceChange> = all(stored.changes, |change| decoder.change(change))?;
+        let mut changes = Vec::with_capacity(stored.changes.len());
+        stored
+            .changes
+            .into_iter()
+            .try_for_each(|change| decoder.change(change).map(|it| changes.push(it)))?;
         if !changes.is_sorted_by(|a, b| (&a.address, a.deposed) < (&b.address, b.deposed)) {
             return Err("its changes are out of order".into());
         }

@@ -5,9 +5,21 @@ use std::borrow::Cow;
 /// How deeply arrays and objects may nest, unless a reader is told otherwise.
 pub const MAX_NESTING: usize = 2016;
 
+/// Boxed, so that the result of each small step fits in registers.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message} at line {line}, column {column}")]
-pub struct SyntaxError {
+#[error("{} at line {}, column {}", .0.message, .0.line, .0.column)]
+pub struct SyntaxError(Box<Complaint>);
+
+impl std::ops::Deref for SyntaxError {
+    type Target = Complaint;
+
+    fn deref(&self) -> &Complaint {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
     pub fault: Fault,
     pub message: String,
     pub line: usize,
@@ -87,10 +99,18 @@ const fn repeated(byte: u8) -> u64 {
 }
 
 /// Zero up to the first byte of `word` that is less than `limit`, and not zero there. `limit` must be ASCII.
+#[inline]
 fn below(word: u64, limit: u8) -> u64 {
     word.wrapping_sub(repeated(limit)) & !word & repeated(0x80)
 }
 
+/// Eight bytes, the first in the lowest place.
+#[inline]
+fn word_at(bytes: &[u8], position: usize) -> Option<u64> {
+    bytes.get(position..position + 8)?.try_into().ok().map(u64::from_le_bytes)
+}
+
+#[inline]
 fn leading_zero_bytes(word: u64) -> usize {
     word.trailing_zeros() as usize / 8
 }
@@ -108,20 +128,16 @@ impl<'a> Reader<'a> {
     /// An error at the cursor. It quotes nothing, since the text may be secret.
     #[cold]
     pub fn error(&self, message: impl Into<String>) -> SyntaxError {
-        let before = &self.text.as_bytes()[..self.position.min(self.text.len())];
-        let line_start = before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
-        let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-        SyntaxError {
-            fault: Fault::Refused,
-            message: message.into(),
-            line,
-            column: before.len() - line_start + 1,
-        }
+        self.fault(Fault::Refused, message)
     }
 
     #[cold]
     fn fault(&self, fault: Fault, message: impl Into<String>) -> SyntaxError {
-        SyntaxError { fault, ..self.error(message) }
+        let before = &self.text.as_bytes()[..self.position.min(self.text.len())];
+        let line_start = before.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
+        let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
+        let column = before.len() - line_start + 1;
+        SyntaxError(Box::new(Complaint { fault, message: message.into(), line, column }))
     }
 
     #[cold]
@@ -144,19 +160,15 @@ impl<'a> Reader<'a> {
         count
     }
 
-    /// The next eight bytes, the first in the lowest place.
-    #[inline]
-    fn word(&self) -> Option<u64> {
-        self.text.as_bytes().get(self.position..)?.first_chunk().copied().map(u64::from_le_bytes)
-    }
-
     #[inline]
     fn skip_space(&mut self) {
-        while let Some(b' ' | b'\n' | b'\t' | b'\r') = self.byte() {
-            self.position += 1;
+        let (bytes, mut position) = (self.text.as_bytes(), self.position);
+        while let Some(b' ' | b'\n' | b'\t' | b'\r') = bytes.get(position) {
+            position += 1;
             // Half of a state file is indentation.
-            self.position += self.word().map_or(0, |word| leading_zero_bytes(word ^ repeated(b' ')));
+            position += word_at(bytes, position).map_or(0, |word| leading_zero_bytes(word ^ repeated(b' ')));
         }
+        self.position = position;
     }
 
     #[inline]
@@ -228,6 +240,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The text of a number.
+    #[inline]
     pub fn number(&mut self) -> Result<&'a str, SyntaxError> {
         self.skip_space();
         let start = self.position;
@@ -245,6 +258,7 @@ impl<'a> Reader<'a> {
         Ok(&self.text[start..self.position])
     }
 
+    #[inline]
     fn digits(&mut self) -> Result<(), SyntaxError> {
         if self.skip_while(|byte| byte.is_ascii_digit()) > 0 {
             Ok(())
@@ -289,17 +303,19 @@ impl<'a> Reader<'a> {
         Ok(text)
     }
 
-    #[inline]
+    #[inline(always)]
     fn unescaped_run(&mut self) -> &'a str {
-        let start = self.position;
-        while let Some(word) = self.word() {
+        let (bytes, start, mut end) = (self.text.as_bytes(), self.position, self.position);
+        while let Some(word) = word_at(bytes, end) {
             let stops =
                 below(word, b' ') | below(word ^ repeated(b'"'), 1) | below(word ^ repeated(b'\\'), 1);
-            self.position += leading_zero_bytes(stops);
+            end += leading_zero_bytes(stops);
             if stops != 0 {
-                return &self.text[start..self.position];
+                self.position = end;
+                return &self.text[start..end];
             }
         }
+        self.position = end;
         self.skip_while(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
         &self.text[start..self.position]
     }
@@ -393,6 +409,18 @@ impl<'a> Reader<'a> {
         }
         self.depth -= 1;
         self.expect(close, Fault::Separator, what)
+    }
+
+    /// Checks the next value, and keeps nothing of it.
+    pub fn skip(&mut self) -> Result<(), SyntaxError> {
+        match self.peek()? {
+            Token::Null => self.expect_null(),
+            Token::Bool => self.bool().map(drop),
+            Token::Number => self.number().map(drop),
+            Token::String => self.string().map(drop),
+            Token::Array => self.array(Reader::skip),
+            Token::Object => self.object(|reader, _| reader.skip()),
+        }
     }
 
     /// Reads the next value whole.

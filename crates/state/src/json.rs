@@ -106,6 +106,10 @@ impl<'a> Canonicaliser<'a> {
     /// Orders the members from the `first` on, which were written from `start` on.
     fn sort(&mut self, start: usize, first: usize) {
         let members = &mut self.members[first..];
+        let is_pair = matches!(members, [(first, _), (second, _)] if first == "type" && second == "value");
+        if !is_pair && members.is_sorted_by(|a, b| a.0.bytes().lt(b.0.bytes())) {
+            return;
+        }
         members.sort_by(|a, b| a.0.cmp(&b.0));
         if let [(ty, type_text), (value, _)] = members
             && (&**ty, &**value) == ("type", "value")

@@ -7,7 +7,6 @@ use terrane_value::flatmap::{self, Flatmap};
 use terrane_value::json::{self, Reader, Token};
 use terrane_value::{Marks, Path, PathError, PathStep, Type, Value};
 
-use crate::json::Canonicaliser;
 use crate::{Json, UnknownFields};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -106,10 +105,10 @@ impl Object {
             Attributes::Json(json) => json,
             Attributes::Flat(flat) => return flat.get("id").cloned(),
         };
-        let (mut id, mut skipped) = (None, Canonicaliser::default());
+        let mut id = None;
         let read = Reader::new(json.as_str()).object(|reader, name| match reader.peek()? {
             Token::String if name == "id" => reader.string().map(|text| id = Some(text.into_owned())),
-            _ => skipped.text(reader).map(drop),
+            _ => reader.skip(),
         });
         read.ok().and(id)
     }

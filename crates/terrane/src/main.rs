@@ -1,10 +1,10 @@
-mod allocator;
+use terrane_allocator::{BySize, keep_freed_blocks, skip_tidying_at_exit};
 
 #[global_allocator]
-static ALLOCATOR: allocator::BySize = allocator::BySize;
+static ALLOCATOR: BySize = BySize;
 
 fn main() {
-    allocator::keep_freed_blocks();
-    allocator::skip_tidying_at_exit();
+    keep_freed_blocks();
+    skip_tidying_at_exit();
     terrane::run(std::env::args_os().skip(1).collect())
 }

@@ -59,7 +59,7 @@ impl Planning<'_> {
         options: &PlanOptions<'_>,
     ) -> Plan {
         for changes in [&mut entries.changes, &mut entries.drift] {
-            changes.sort_by(|a, b| (&a.address, a.deposed).cmp(&(&b.address, b.deposed)));
+            changes.sort_unstable_by(|a, b| (&a.address, a.deposed).cmp(&(&b.address, b.deposed)));
         }
         let mut prior_state = self.prior_state(entries.updates, &entries.changes);
         let outputs = self.output_changes(&mut prior_state);

@@ -280,8 +280,9 @@ pub(crate) fn each<T, R>(
     items: impl IntoIterator<Item = T>,
     work: impl FnMut(T) -> Reported<R>,
 ) -> Reported<Vec<R>> {
-    let mut outcomes = items.into_iter().map(work);
-    let all = outcomes.by_ref().collect();
-    outcomes.for_each(drop);
-    all
+    let outcomes = items.into_iter().map(work);
+    // Collecting results would make room for four, where there is mostly one.
+    let (mut all, mut verdict) = (Vec::with_capacity(outcomes.size_hint().0), Ok(()));
+    outcomes.for_each(|outcome| verdict = verdict.and(outcome.map(|it| all.push(it))));
+    verdict.map(|()| all)
 }

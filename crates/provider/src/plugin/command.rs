@@ -10,6 +10,9 @@ use super::{Spec, memory};
 /// Tells a plugin that a host started it. The value is part of the protocol, and no secret.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 
+/// Four times what a provider has kept by the time that a fresh process takes over.
+const SMALL_HEAP: u64 = 384 << 20;
+
 const SDK_LOG_SWITCHES: [&str; 5] =
     ["TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK", "TF_LOG_SDK_HELPER_SCHEMA", "TF_LOG_SDK_MUX"];
 
@@ -42,11 +45,20 @@ fn tune(command: &mut Command, spec: &Spec, is_logged: bool) {
         }
     };
     if environment.raw_variable("GOGC").is_none() {
-        // Garbage may grow to four times what is in use, but only while there is memory to spare.
-        unless_set("GOGC", "400");
-        if let Some(bytes) = memory::available() {
-            unless_set("GOMEMLIMIT", &(bytes / 2).to_string());
-        }
+        let (growth, limit) = match memory::available() {
+            // These keep little between calls, so most runs end before any garbage has to be collected.
+            Some(bytes)
+                if spec.shortcuts.shares_process
+                    && bytes >= 16 * SMALL_HEAP
+                    && environment.raw_variable("GOMEMLIMIT").is_none() =>
+            {
+                ("off", Some(SMALL_HEAP))
+            }
+            // Garbage may grow to four times what is in use, but only while there is memory to spare.
+            bytes => ("400", bytes.map(|bytes| bytes / 2)),
+        };
+        unless_set("GOGC", growth);
+        limit.into_iter().for_each(|limit| unless_set("GOMEMLIMIT", &limit.to_string()));
     }
     if !is_logged {
         let own_switch = format!("TF_LOG_PROVIDER_{}", type_name.to_uppercase().replace('-', "_"));

@@ -1,6 +1,7 @@
 //! The line to one running provider, and what its failures mean.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -66,6 +67,10 @@ impl Connection {
             introduced: OnceLock::new(),
             crash: OnceLock::new(),
         })
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.crash.get().is_none() && self.process.as_ref().is_none_or(Process::is_alive)
     }
 
     pub fn end_gently(&self) {
@@ -161,6 +166,8 @@ async fn drain_printed_output(channel: Channel, log: Option<Arc<Log>>) {
 
 /// A connection that opens in the background.
 pub struct Opening {
+    /// Of all that use it.
+    pub calls: AtomicUsize,
     provider: Address,
     task: Mutex<JoinHandle<Result<Connection, Diagnostic>>>,
     opened: OnceLock<Result<Connection, Diagnostic>>,
@@ -170,7 +177,7 @@ impl Opening {
     pub fn begin(spec: &Spec) -> Opening {
         let (provider, spec) = (spec.address.clone(), spec.clone());
         let task = runtime().spawn(async move { Connection::open(&spec).await });
-        Opening { provider, task: Mutex::new(task), opened: OnceLock::new() }
+        Opening { calls: AtomicUsize::new(0), provider, task: Mutex::new(task), opened: OnceLock::new() }
     }
 
     pub fn wait(&self) -> Result<&Connection, Diagnostic> {

@@ -5,7 +5,7 @@
 //! when no call is under way (providers lock shared things within their process) and no ephemeral resource is open.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
@@ -29,7 +29,6 @@ pub struct Instance {
     pub(super) plugin: Arc<Plugin>,
     /// Calls hold it for reading.
     current: RwLock<Arc<Opening>>,
-    calls: AtomicUsize,
     succession: Mutex<Succession>,
     /// Set for a provider that may hold a session, by a stop, and when a successor could not be configured.
     keeps_process: AtomicBool,
@@ -49,13 +48,22 @@ impl Instance {
     pub(super) fn start(plugin: Arc<Plugin>) -> Instance {
         Instance {
             current: RwLock::new(super::sharing::process_for(&plugin)),
-            calls: AtomicUsize::new(0),
             succession: Mutex::default(),
             keeps_process: AtomicBool::new(!plugin.spec.shortcuts.restarts),
             open_ephemerals: AtomicIsize::new(0),
             may_defer: AtomicBool::new(false),
             plugin,
         }
+    }
+
+    /// Readies it for another user, unless its process has ended or was told to stop.
+    pub(super) fn reset(&self) -> bool {
+        self.may_defer.store(false, SeqCst);
+        self.is_running()
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        !self.keeps_process.load(SeqCst) && self.current.read().wait().is_ok_and(Connection::is_alive)
     }
 
     pub fn schema(&self) -> Result<&ProviderSchema, Diagnostic> {
@@ -72,7 +80,7 @@ impl Instance {
         request: &impl Message,
     ) -> Result<R, Diagnostic> {
         let schema = self.schema()?;
-        let calls = self.calls.fetch_add(1, SeqCst);
+        let calls = self.current.read().calls.fetch_add(1, SeqCst);
         if calls >= CALLS_PER_PROCESS && calls.is_multiple_of(CALLS_BETWEEN_TRIES) {
             self.try_recycling(schema);
         }
@@ -138,7 +146,6 @@ impl Instance {
             && let Some(successor) = succession.successor.take_if(|_| self.may_recycle())
         {
             *current = Arc::new(successor);
-            self.calls.store(0, SeqCst);
         }
     }
 

@@ -43,8 +43,8 @@ pub struct Shortcuts {
     pub caches_schema: bool,
     /// A fresh process may take over in the middle of a run.
     pub restarts: bool,
-    /// One process may be configured and used by several roots at once.
-    pub serves_several_roots: bool,
+    /// One process may be configured and used by several roots at once, and by a plan and then its apply.
+    pub shares_process: bool,
 }
 
 impl Shortcuts {
@@ -54,7 +54,7 @@ impl Shortcuts {
         let restarts = is_in(SESSIONLESS);
         let caches_schema = restarts || is_in(FIXED_SCHEMA);
         if caches_schema && !is_script(executable) {
-            Shortcuts { caches_schema, restarts, serves_several_roots: is_in(SELF_CONTAINED) }
+            Shortcuts { caches_schema, restarts, shares_process: is_in(SELF_CONTAINED) }
         } else {
             Shortcuts::default()
         }

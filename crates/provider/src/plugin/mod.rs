@@ -2,7 +2,7 @@
 //!
 //! A [`PluginFactory`] hands out instances. An instance translates calls (`operations`) and sends them over
 //! a connection to a process, which starts in the background. A cached schema, a fresh process in the middle
-//! of a run and one process for several roots are shortcuts that only the providers in `known` get.
+//! of a run and one process for several roots or phases are shortcuts that only the providers in `known` get.
 
 mod cache;
 mod codec;
@@ -135,6 +135,8 @@ struct Pool {
     /// Started, and not taken by anyone to configure.
     free: Option<Arc<Instance>>,
     last_taken: Weak<Instance>,
+    /// That one again, if it may serve the next phase too.
+    reusable: Option<Arc<Instance>>,
 }
 
 impl PluginFactory {
@@ -180,6 +182,7 @@ impl PluginFactory {
 
     fn any_instance(&self) -> Arc<Instance> {
         let mut pool = self.pool.lock();
+        pool.reusable.take_if(|it| Arc::strong_count(it) == 1 && !it.is_running());
         let running = pool.last_taken.upgrade();
         running.unwrap_or_else(|| pool.free.get_or_insert_with(|| self.new_instance()).clone())
     }
@@ -196,13 +199,16 @@ impl Factory for PluginFactory {
 
     fn start(&self) -> Result<Arc<dyn Provider>, Diagnostic> {
         let mut pool = self.pool.lock();
-        let instance = pool.free.take().unwrap_or_else(|| self.new_instance());
+        let released = pool.reusable.take().filter(|it| Arc::strong_count(it) == 1 && it.reset());
+        let instance = pool.free.take().or(released).unwrap_or_else(|| self.new_instance());
+        pool.reusable = self.plugin.spec.shortcuts.shares_process.then(|| instance.clone());
         pool.last_taken = Arc::downgrade(&instance);
         Ok(instance)
     }
 
     fn rest(&self) {
-        self.pool.lock().free = None;
+        let mut pool = self.pool.lock();
+        (pool.free, pool.reusable) = (None, None);
     }
 
     fn prestart(&self) {

@@ -100,6 +100,10 @@ impl Process {
         Process { shared, status, _alive: alive }
     }
 
+    pub fn is_alive(&self) -> bool {
+        self.status.borrow().is_none()
+    }
+
     /// From now on the process is asked to exit before it is killed.
     pub fn end_gently(&self, channel: &Channel) {
         *self.shared.farewell.lock() = Some(channel.clone());

@@ -4,14 +4,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::Plugin;
 use super::connection::Opening;
+use super::instance::CALLS_PER_PROCESS;
 
-/// A process keeps memory for every call, and each root counts only its own towards a fresh one.
+/// A process keeps memory for every call, and its roots change to fresh ones only one by one.
 const ROOTS_PER_PROCESS: usize = 12;
 
 struct SharedProcess {
@@ -26,14 +28,15 @@ static NEWEST: Mutex<BTreeMap<PathBuf, SharedProcess>> = Mutex::new(BTreeMap::ne
 /// Another root's process if that is safe and there is one, or else a new one.
 pub fn process_for(plugin: &Plugin) -> Arc<Opening> {
     let begin = || Arc::new(Opening::begin(&plugin.spec));
-    let Some(cache) = plugin.cache.get().filter(|_| plugin.spec.shortcuts.serves_several_roots) else {
+    let Some(cache) = plugin.cache.get().filter(|_| plugin.spec.shortcuts.shares_process) else {
         return begin();
     };
     let folder = plugin.spec.environment.dir();
     let mut newest = NEWEST.lock();
     if let Some(process) = newest.get_mut(cache.file())
         && process.folders.len() < ROOTS_PER_PROCESS
-        && let Some(opening) = process.opening.upgrade()
+        && let Some(opening) =
+            process.opening.upgrade().filter(|it| it.calls.load(Relaxed) < CALLS_PER_PROCESS)
         && process.folders.insert(folder.to_owned())
     {
         return opening;

@@ -195,6 +195,26 @@ fn a_busy_process_is_replaced_unless_an_ephemeral_resource_is_open() {
 }
 
 #[test]
+#[ignore = "needs the lab"]
+fn a_shared_process_serves_the_next_phase_while_it_is_free_and_alive() {
+    let shortcuts = Shortcuts { restarts: true, shares_process: true, ..Shortcuts::default() };
+    let null = Recorded::with("null", shortcuts);
+    drop(null.configured());
+    let held = null.configured();
+    assert_eq!(null.pids().len(), 1);
+
+    drop((held, null.configured()));
+    assert_eq!(null.pids().len(), 2);
+
+    kill_process(null.pids()[1], Signal::KILL).unwrap();
+    while null.factory.pool.lock().reusable.as_ref().is_some_and(|it| it.is_running()) {
+        std::thread::yield_now();
+    }
+    drop(null.configured());
+    assert_eq!(null.pids().len(), 3);
+}
+
+#[test]
 fn a_provider_is_tuned_unless_the_user_has_done_so() {
     let folder = tempfile::tempdir().unwrap();
     let spec = script(folder.path(), r#"echo "$GOGC/$GOMEMLIMIT" >&2"#).plugin.spec.clone();

@@ -28,7 +28,8 @@ impl Credentials {
     }
 
     fn generate() -> Result<Credentials, rcgen::Error> {
-        let key = KeyPair::generate()?;
+        // Go checks a signature on this curve much faster than one on the library's default, P-384.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let mut params = CertificateParams::new([HOST.to_owned()])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];

@@ -79,10 +79,8 @@ impl PlanFile {
         } else if session.interrupted_runs().iter().any(|run| !self.provenance.interrupted.contains(run)) {
             "An apply was interrupted since the plan was made, and may have created objects that the state lacks."
                 .to_owned()
-        } else if (!base.has_managed_resources() || self.plan.invocations.requested.is_some())
-            && base.serial != session.serial_found()
-        {
-            // A destroy leads back to this content and an action leaves it, so it cannot show that the plan was applied.
+        } else if !base.has_managed_resources() && base.serial != session.serial_found() {
+            // Every destroy leads back to this content, so it cannot show that the plan has been applied.
             "The state has been written since the plan was made, so the plan may have been applied."
                 .to_owned()
         } else {

@@ -109,9 +109,6 @@ impl Root {
         let locked = LockedRoot::new(self, storage, LockPurpose::Apply, || Ok(config))?;
         file.check_fresh(&locked.held)?;
         let mut plan = file.plan;
-        if plan.invocations.requested.is_some() {
-            locked.held.renew_serial();
-        }
         plan.prior_state.share_with(locked.state());
         Ok((locked, plan))
     }

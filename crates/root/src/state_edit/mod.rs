@@ -9,7 +9,7 @@ mod reversal;
 
 use std::path::{Path, PathBuf};
 
-use terrane_addr::Target;
+use terrane_addr::{AbsResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 use terrane_store::{Effect, LockPurpose, Store};
@@ -17,7 +17,7 @@ use terrane_store::{Effect, LockPurpose, Store};
 pub use self::merge::StateMerge;
 use self::relocation::{INVALID_TARGET, Relocation};
 pub use self::reversal::Reversal;
-use crate::{Held, Root, StateFiles};
+use crate::{Held, Root, StateFiles, select_instances};
 
 pub const LIST_HINT: &str = "\"terrane state list\" shows the addresses in the state.";
 
@@ -44,6 +44,14 @@ impl Root {
     pub fn existing_state(&self, file: Option<&Path>) -> Result<State, Diagnostics> {
         let store = self.store_at(file, None)?;
         self.read(&store)?.ok_or_else(|| no_state(&store))
+    }
+
+    /// All instances of that state.
+    pub fn stored_addresses(&self, file: Option<&Path>) -> Result<Vec<AbsResourceInstance>, Diagnostics> {
+        let store = self.store_at(file, None)?;
+        let from_whole_state =
+            || select_instances(&self.read(&store)?.ok_or_else(|| no_state(&store))?, &[], None);
+        store.read_addresses()?.map_or_else(from_whole_state, Ok)
     }
 
     /// Locks a state that must exist.

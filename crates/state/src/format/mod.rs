@@ -7,6 +7,7 @@ mod read;
 mod serde;
 mod write;
 
+use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_value::json::{Reader, push_string};
 
@@ -56,6 +57,12 @@ impl State {
             .map_err(|error| if has_markers() { FormatError::ConflictMarkers } else { error })?;
         let note = state.unknown_fields.remove(NOTE);
         Ok((state, note))
+    }
+
+    /// The addresses of all instances, in order, without the cost of keeping their objects. `None` for what
+    /// [`State::decode`] refuses, which also says why.
+    pub fn decode_addresses(bytes: &[u8]) -> Option<Vec<AbsResourceInstance>> {
+        read::addresses(str::from_utf8(bytes).ok()?).ok()
     }
 
     pub fn encode_with_note(&self, note: Option<Json>) -> Vec<u8> {

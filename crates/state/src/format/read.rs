@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use terrane_addr::{
-    AbsResource, DeposedKey, InstanceKey, ModuleInstance, Name, ProviderInstance, Resource, ResourceMode,
+    AbsResource, AbsResourceInstance, DeposedKey, InstanceKey, ModuleInstance, Name, ProviderInstance,
+    Resource, ResourceMode,
 };
 use terrane_value::json::{Reader, Token};
 
@@ -12,8 +13,19 @@ use super::{FormatError, Read, address, checks, output, required, unsigned};
 use crate::{Instance, Object, ResourceState, State, UnknownFields};
 
 pub(super) fn state(text: &str) -> Result<State, FormatError> {
+    whole_file(text, FileReader::default())
+}
+
+pub(super) fn addresses(text: &str) -> Result<Vec<AbsResourceInstance>, FormatError> {
+    let stand_in = Some(Arc::new(ObjectReader::default().start().finish()));
+    let state = whole_file(text, FileReader { stand_in, ..FileReader::default() })?;
+    let mut addresses = Vec::with_capacity(state.resources.values().map(|it| it.instances.len()).sum());
+    addresses.extend(state.instances().map(|(address, _)| address));
+    Ok(addresses)
+}
+
+fn whole_file<'a>(text: &'a str, mut file: FileReader<'a>) -> Result<State, FormatError> {
     let mut reader = Reader::new(text);
-    let mut file = FileReader::default();
     let read = reader.object(|reader, name| file.member(reader, &name)).and_then(|()| reader.finish());
     match file.version {
         Some(version @ ..4) => Err(FormatError::TooOld(version)),
@@ -29,6 +41,8 @@ struct FileReader<'a> {
     version: Option<u64>,
     state: State,
     objects: ObjectReader<'a>,
+    /// Takes the place of every object, where only the addresses are wanted.
+    stand_in: Option<Arc<Object>>,
     /// Few addresses of modules and providers recur many times, and parsing one is slow.
     modules: rustc_hash::FxHashMap<String, ModuleInstance>,
     providers: rustc_hash::FxHashMap<String, ProviderInstance>,
@@ -74,7 +88,7 @@ impl<'a> FileReader<'a> {
                 "provider" => provider = self.provider(reader)?,
                 "instances" => reader.array(|reader| self.entry(reader).map(|entry| entries.push(entry)))?,
                 // Terraform 0.12 wrote what the keys say anyway.
-                "each" => drop(reader.node()?),
+                "each" => reader.skip()?,
                 _ => drop(unknown_fields.insert(field.into_owned(), self.objects.json(reader)?)),
             }
             Ok(())
@@ -121,11 +135,13 @@ impl<'a> FileReader<'a> {
                     deposed = address(reader, |text| (!text.is_empty()).then(|| text.parse()).transpose())?;
                 }
                 "provider" => provider = self.provider(reader)?,
+                "attributes" if self.stand_in.is_some() => reader.skip()?,
                 _ => self.objects.member(reader, &field, &mut draft)?,
             }
             Ok(())
         })?;
-        Ok(Entry { key, deposed, provider, object: Arc::new(draft.finish()) })
+        let object = self.stand_in.clone().unwrap_or_else(|| Arc::new(draft.finish()));
+        Ok(Entry { key, deposed, provider, object })
     }
 }
 

@@ -93,6 +93,8 @@ proptest! {
     #[test]
     fn any_state_is_read_back_as_it_was(edits in edits(12)) {
         let state = edited(&state(&[]), &edits);
+        let addresses = state.instances().map(|(address, _)| address).collect();
+        prop_assert_eq!(State::decode_addresses(&state.encode()), Some(addresses));
         prop_assert_eq!(State::decode(&state.encode())?, state);
     }
 

@@ -114,7 +114,7 @@ impl<'s> Archive<'s> {
             }
             None => (compressed, CLEAR),
         };
-        let content = [TITLE.as_bytes(), &serde_json::to_vec(heading)?, b"\n", &payload].concat();
+        let head = [TITLE.as_bytes(), &serde_json::to_vec(heading)?, b"\n"].concat();
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot create {}: {error}", self.folder.display()))
         })?;
@@ -125,7 +125,8 @@ impl<'s> Archive<'s> {
         }
         let temporary = self.folder.join(format!("{}.tmp", std::process::id()));
         let mut file = options.open(&temporary)?;
-        file.write_all(&content)
+        file.write_all(&head)
+            .and_then(|()| file.write_all(&payload))
             .and_then(|()| fs_err::rename(&temporary, self.folder.join(format!("{number:08}.{extension}"))))
             .inspect_err(|_| drop(remove(&temporary)))
     }

@@ -20,8 +20,6 @@ pub(super) struct Destination {
     /// The last write was one of this apply's snapshots.
     pub is_snapshot: bool,
     pub is_closed: bool,
-    /// The next write is due even if nothing has changed.
-    pub is_renewed: bool,
     /// What the history says of the next write.
     pub credit: Credit,
     is_read_only: bool,
@@ -51,7 +49,6 @@ impl Destination {
             is_shared: false,
             is_snapshot: false,
             is_closed: false,
-            is_renewed: false,
             is_read_only: locking.purpose == LockPurpose::Plan,
             // A remote backend may be configured without locks.
             may_have_company: !locking.enabled || !store.is_local(),
@@ -72,7 +69,6 @@ impl Destination {
         let stored = &self.stored;
         stored.version.is_some()
             && !stored.outdated
-            && !self.is_renewed
             && stored.note == *note
             && stored.state.same_content(state)
     }
@@ -112,7 +108,6 @@ impl Destination {
                 // The write may be half done, so whatever is read next has to be written again.
                 self.stored.outdated |= failure.error != BackendError::Conflict && !failure.is_certain;
             })?;
-        self.is_renewed = false;
         self.lineage.clone_from(&state.lineage);
         self.first_serial = self.first_serial.min(state.serial);
         let replaced = std::mem::replace(&mut self.stored, Fetched::written(state, note, bytes, version));

@@ -124,11 +124,6 @@ impl Session {
         self.shared.is_interrupted.get_or_init(|| Box::new(is_interrupted));
     }
 
-    /// Has the next write raise the serial even if the content stays the same.
-    pub fn renew_serial(&self) {
-        self.shared.destination.lock().is_renewed = true;
-    }
-
     /// Tells the history that what is written from now on is more than an edit.
     pub fn describe_as(&self, effect: Effect) {
         self.shared.destination.lock().credit = Credit::Own(effect);

@@ -22,7 +22,8 @@ fn run_in(dir: &Path, project: &str) -> Store {
 fn kept(dir: &Path) -> Vec<PathBuf> {
     let all = dir.join("user/terrane/history");
     let folders = file_names(&all).into_iter().map(|name| all.join(name)).filter(|it| it.is_dir());
-    folders.flat_map(|folder| file_names(&folder).into_iter().map(move |name| folder.join(name))).collect()
+    let files = folders.flat_map(|folder| file_names(&folder).into_iter().map(move |name| folder.join(name)));
+    files.filter(|it| it.extension().is_none_or(|it| it != "root")).collect()
 }
 
 fn sizes(store: &Store) -> Vec<usize> {

@@ -59,6 +59,10 @@ impl Ui {
         self.events().is_none() || self.json_file.get().is_some()
     }
 
+    pub fn wants_json(&self, json: bool) -> bool {
+        json || self.json_file.get().is_some()
+    }
+
     /// Writes a command's one JSON document, if either flag asks for it.
     pub fn document(&self, json: bool, document: impl FnOnce() -> Text) -> Result<(), Diagnostics> {
         match self.json_file.get().cloned() {
@@ -82,7 +86,7 @@ impl Ui {
         command: &str,
         document: impl FnOnce() -> Text,
     ) -> Result<(), Diagnostics> {
-        if !json && self.json_file.get().is_none() {
+        if !self.wants_json(json) {
             return Err(failure("Missing option", format!("The {command} command requires the -json flag.")));
         }
         self.document(json, document)

@@ -131,10 +131,18 @@ impl Decoder {
 
     fn object(self, members: Members, object: &Arc<ObjectType>) -> Result<Value, PathError> {
         let mut values: Vec<Value> = object.types().iter().cloned().map(Value::null).collect();
+        let mut previous: Option<(&Node, usize)> = None;
         for (guess, (name, member)) in members.iter().enumerate() {
             match object.position_near(name, guess) {
                 Some(position) => {
-                    let value = self.value(member, &object.types()[position]);
+                    let ty = &object.types()[position];
+                    // An attribute often repeats the one before it, as `tags_all` and `output` do.
+                    let value = match previous.replace((member, position)) {
+                        Some((node, at)) if node == member && object.types()[at] == *ty => {
+                            Ok(values[at].clone())
+                        }
+                        _ => self.value(member, ty),
+                    };
                     values[position] = value.map_err(|error| error.inside(PathStep::attr(&**name)))?;
                 }
                 None if self.skip_extra => {}

@@ -75,8 +75,22 @@ static NEEDS_CARE: [bool; 256] = {
 /// Appends a JSON string. As in the reference, characters that mean something in HTML are escaped too.
 #[inline]
 pub fn push_string(text: &str, out: &mut String) {
-    let needs_care = |byte: u8| NEEDS_CARE[usize::from(byte)];
     out.push('"');
+    // Looking at all bytes without a branch is quicker than stopping at the first, which is rare.
+    if text.bytes().fold(false, |found, byte| found | needs_care(byte)) {
+        push_escaped(text, out);
+    } else {
+        out.push_str(text);
+    }
+    out.push('"');
+}
+
+#[inline]
+fn needs_care(byte: u8) -> bool {
+    NEEDS_CARE[usize::from(byte)]
+}
+
+fn push_escaped(text: &str, out: &mut String) {
     let mut rest = text;
     while let Some(at) = rest.bytes().position(needs_care) {
         out.push_str(&rest[..at]);
@@ -97,5 +111,4 @@ pub fn push_string(text: &str, out: &mut String) {
         rest = characters.as_str();
     }
     out.push_str(rest);
-    out.push('"');
 }

@@ -83,3 +83,16 @@ impl Entry<'_> {
         Ok(())
     }
 }
+
+/// One on each line.
+pub fn addresses(instances: &[AbsResourceInstance]) -> String {
+    let mut out = String::new();
+    for siblings in instances.chunk_by(|a, b| a.module == b.module && a.resource == b.resource) {
+        let resource = siblings[0].abs_resource().to_string();
+        for instance in siblings {
+            out.push_str(&resource);
+            put!(out, "{}\n", instance.key);
+        }
+    }
+    out
+}

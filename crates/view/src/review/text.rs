@@ -370,10 +370,11 @@ fn excerpt(out: &mut String, text: &str, alike: Option<Alike>) {
     let last_end = length.min(length - end + CONTEXT);
     let last = (length - end >= first.end && last_end > first.end)
         .then(|| first.end.max(last_end.saturating_sub(LONGEST_STRING))..last_end);
-    let windows = match last {
-        Some(last) if last.start == first.end => vec![first.start..last.end],
-        last => [first].into_iter().chain(last).collect(),
-    };
+    let mut windows = vec![first];
+    match last {
+        Some(last) if last.start == windows[0].end => windows[0].end = last.end,
+        last => windows.extend(last),
+    }
     for window in &windows {
         let shown: String = text.chars().skip(window.start).take(window.len()).collect();
         put!(*out, "{}{}", if window.start > 0 { "…" } else { "" }, go_quote(&shown));

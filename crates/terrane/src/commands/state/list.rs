@@ -1,7 +1,5 @@
 //! `terrane state list` and `terrane state identities`
 
-use std::fmt::Write;
-
 use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostics;
 use terrane_root::select_instances;
@@ -26,14 +24,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
+    if args.addresses.is_empty() && args.id.is_none() && !cli.ui.wants_json(args.json) {
+        let instances = cli.root(&args.source.variables)?.stored_addresses(args.source.state.as_deref())?;
+        cli.ui.print(terrane_view::human::addresses(&instances));
+        return Ok(SUCCESS);
+    }
     let (state, instances) = select(&args, cli)?;
-    let lines = || {
-        let mut text = String::new();
-        instances.iter().for_each(|address| _ = writeln!(text, "{address}"));
-        text
-    };
     cli.ui.show(args.json, |json| {
-        Ok(if json { terrane_view::json::instances(&state, &instances) } else { lines() })
+        Ok(if json {
+            terrane_view::json::instances(&state, &instances)
+        } else {
+            terrane_view::human::addresses(&instances)
+        })
     })?;
     crate::abandon((state, instances));
     Ok(SUCCESS)

@@ -1,29 +1,44 @@
 //! The allocator of the program.
 //!
-//! mimalloc is fast and asks for huge pages, which the kernel clears whole on first touch. It packs small
-//! blocks tightly, but reserves up to megabytes for each size of middling block, so in a short run most of
-//! what is cleared is never used. The system's allocator takes those sizes. It takes all sizes where the address
-//! space is limited, since mimalloc reserves a gibibyte of that at once.
+//! A short run spends a third of its time on getting pages from the kernel, so it should touch few. mimalloc packs
+//! small blocks tightly, but takes fresh pages for each size of middling block. The system's allocator takes those
+//! sizes. It takes all sizes where the address space is limited, since mimalloc reserves a gibibyte of that at once.
+//!
+//! Internal to terrane: this crate offers no public API.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use libmimalloc_sys::{mi_malloc, mi_realloc};
+use libmimalloc_sys::{mi_malloc, mi_realloc, mi_reserve_os_memory_ex};
 use mimalloc::MiMalloc;
 use terrane_environment::memory::address_space_limit;
 
 const MIDDLING: Range<usize> = 8 << 10..2 << 20;
 
-static IS_CRAMPED: LazyLock<bool> = LazyLock::new(|| address_space_limit().is_some());
+/// So much is taken in small pages. mimalloc asks for huge ones, which pay off only in a long run: a virtual machine
+/// that hands idle memory back to its host needs 8 ms for each, five times as long as for as much in small ones.
+const FIRST_ARENA: usize = 64 << 20;
+
+/// The first allocation settles this, so the arena comes before any of mimalloc's own.
+static IS_CRAMPED: LazyLock<bool> = LazyLock::new(|| {
+    let is_cramped = address_space_limit().is_some();
+    if !is_cramped {
+        // SAFETY: The id may be null. After a failure mimalloc reserves its own arena.
+        unsafe { mi_reserve_os_memory_ex(FIRST_ARENA, true, false, false, std::ptr::null_mut()) };
+    }
+    is_cramped
+});
 
 pub struct BySize;
 
+#[inline]
 fn is_for_system(size: usize) -> bool {
     MIDDLING.contains(&size) || *IS_CRAMPED
 }
 
 /// Whether any block of mimalloc will do. Its functions that take an alignment are slower, and pad some blocks.
+#[inline]
 fn is_plain(layout: Layout) -> bool {
     layout.align() <= size_of::<usize>()
 }
@@ -62,6 +77,7 @@ pub fn skip_tidying_at_exit() {
 
 // SAFETY: The size of a block decides its allocator, and callers give the same size when they return it.
 unsafe impl GlobalAlloc for BySize {
+    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's promises are passed on.
         unsafe {
@@ -73,18 +89,21 @@ unsafe impl GlobalAlloc for BySize {
         }
     }
 
+    #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         let is_system = is_for_system(layout.size());
         // SAFETY: The caller's promises are passed on.
         unsafe { if is_system { System.alloc_zeroed(layout) } else { MiMalloc.alloc_zeroed(layout) } }
     }
 
+    #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         let is_system = is_for_system(layout.size());
         // SAFETY: The block goes back to the allocator that made it.
         unsafe { if is_system { System.dealloc(block, layout) } else { MiMalloc.dealloc(block, layout) } }
     }
 
+    #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: The caller vouches for the block and for the new size. A block that changes its allocator is
         // copied, as far as both sizes reach, and is freed only once the new one exists.
@@ -108,6 +127,9 @@ unsafe impl GlobalAlloc for BySize {
 
 #[cfg(test)]
 mod tests {
+    #[global_allocator]
+    static ALLOCATOR: super::BySize = super::BySize;
+
     #[test]
     fn a_block_has_the_alignment_of_its_type() {
         #[repr(align(128))]
