@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use terrane_state::State;
 use terrane_value::{Marks, Path, PathStep, Str, Value};
 
-use crate::graph::{Cause, Graph};
+use crate::graph::{Cause, Edge, Graph, NodeKind};
 use crate::{Context, Plan};
 
 /// A shorter text is part of many others by chance.
@@ -105,7 +105,16 @@ fn derived_names(context: &Context<'_>, plan: &Plan) -> BTreeSet<(Str, Str)> {
     // For each node, whether it reads a new block, and whether it reads any other.
     let mut sources = index_vec![(false, false); graph.nodes.len()];
     for node in graph.dag.order() {
-        let read = graph.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
+        // What only a condition reads is no part of the value.
+        let is_in_value = |edge: &&Edge| match graph.nodes[node].kind {
+            NodeKind::Output(output) => output.expr.span.encloses(edge.span),
+            NodeKind::Variable(variable) => variable.validations.iter().all(|it| {
+                !(it.condition.span.encloses(edge.span) || it.error_message.span.encloses(edge.span))
+            }),
+            _ => true,
+        };
+        let read =
+            graph.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value).filter(is_in_value);
         sources[node] = match graph.resource(node) {
             Some(it) if new.contains(&it.address) && !lasting.contains(&it.address) => (true, false),
             Some(_) => (false, true),

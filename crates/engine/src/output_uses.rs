@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
-use terrane_addr::{ConfigResource, Reference};
+use terrane_addr::{ConfigResource, Reference, Referenceable};
+use terrane_config::Repetition;
 use terrane_diag::Span;
 use terrane_lang::body_arguments;
 use terrane_state::State;
@@ -11,14 +13,14 @@ use terrane_syntax::{Expr, ExprKind};
 use terrane_value::{PathStep, Str};
 
 use crate::Context;
-use crate::graph::{Cause, Edge, Graph, NodeId, NodeKind, ROOT, path_of};
+use crate::graph::{Cause, Edge, Graph, NodeId, NodeKind, ROOT, ResourceNode, path_of};
 
 /// One reference that leads to the outputs of a `terraform_remote_state`.
-pub(crate) struct OutputUse {
+struct OutputUse {
     /// Where it stands.
-    pub node: NodeId,
+    node: NodeId,
     /// `None` if it may be any of them.
-    pub name: Option<Str>,
+    name: Option<Str>,
     span: Span,
     /// It stands in `try` or `can`, so the output may be missing.
     has_fallback: bool,
@@ -27,15 +29,31 @@ pub(crate) struct OutputUse {
 /// The outputs that the configuration cannot do without, among those of `readers`, each with a place.
 pub fn outputs_read(context: &Context<'_>, readers: &BTreeSet<ConfigResource>) -> Vec<(Str, Span)> {
     let Ok(graph) = Graph::build(context, &State::default()) else { return Vec::new() };
-    let uses = graph.output_uses(readers.iter().filter_map(|it| graph.find_resource(it)));
-    uses.into_iter().filter(|it| !it.has_fallback).filter_map(|it| Some((it.name?, it.span))).collect()
+    let mut needed = Vec::new();
+    for (node, reader) in graph.resources().filter(|(_, it)| readers.contains(&it.address)) {
+        let named = graph.output_uses(node).into_iter().filter(|it| !it.has_fallback);
+        let named = named.filter_map(|it| Some((it.name?, it.span)));
+        needed.extend(named.filter(|(name, _)| !has_default(reader, name)));
+    }
+    needed
 }
 
 impl Graph<'_> {
-    /// Follows the variables, locals and module outputs that only pass on a reader, or all its outputs.
-    pub fn output_uses(&self, readers: impl IntoIterator<Item = NodeId>) -> Vec<OutputUse> {
-        let mut passed: FxHashMap<NodeId, Vec<PathStep>> =
-            readers.into_iter().map(|it| (it, Vec::new())).collect();
+    /// For each node, the outputs of `reader` that it or anything upstream uses. `None` stands for any.
+    pub fn outputs_behind(&self, reader: NodeId) -> IndexVec<NodeId, BTreeSet<Option<Str>>> {
+        let mut behind = index_vec![BTreeSet::new(); self.nodes.len()];
+        self.output_uses(reader).into_iter().for_each(|it| _ = behind[it.node].insert(it.name));
+        for node in self.dag.order() {
+            let upstream: Vec<_> =
+                self.dag.dependencies(node).iter().flat_map(|&it| behind[it].clone()).collect();
+            behind[node].extend(upstream);
+        }
+        behind
+    }
+
+    /// Follows the variables, locals and module outputs that only pass on the reader, or all its outputs.
+    fn output_uses(&self, reader: NodeId) -> Vec<OutputUse> {
+        let mut passed: FxHashMap<NodeId, Vec<PathStep>> = [(reader, Vec::new())].into_iter().collect();
         let mut uses = Vec::new();
         for node in self.dag.order() {
             let edges = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
@@ -45,7 +63,11 @@ impl Graph<'_> {
             let is_alias = self.passes_on(node)
                 && matches!(&exprs[..], [it] if matches!(it.kind, ExprKind::Traversal(_)));
             for (edge, mut path) in reads {
-                path.extend(self.path_read(edge, &exprs));
+                let Some(steps) = self.path_read(edge, &exprs) else {
+                    uses.push(OutputUse { node, name: None, span: edge.span, has_fallback: false });
+                    continue;
+                };
+                path.extend(steps);
                 if path.first().is_some_and(|step| step.name() != Some("outputs")) {
                     continue;
                 }
@@ -63,7 +85,9 @@ impl Graph<'_> {
 
     fn passes_on(&self, node: NodeId) -> bool {
         match self.nodes[node].kind {
-            NodeKind::Local(_) | NodeKind::Variable(_) => true,
+            NodeKind::Local(_) => true,
+            // An optional attribute does without its output.
+            NodeKind::Variable(it) => it.constraint.ty == it.constraint.ty.without_optional(),
             NodeKind::Output(_) => self.nodes[node].module != ROOT,
             _ => false,
         }
@@ -91,17 +115,32 @@ impl Graph<'_> {
         }
     }
 
-    /// The steps after the reference. An edge has them only if it leads to a resource.
-    fn path_read(&self, edge: &Edge, exprs: &[Expr]) -> Vec<PathStep> {
-        if self.resource(edge.to).is_some() {
-            return edge.path.to_vec();
+    /// The steps after the reference. `None` if they do not start at one instance of what the edge leads to.
+    fn path_read(&self, edge: &Edge, exprs: &[Expr]) -> Option<Vec<PathStep>> {
+        let has_keys = |it: &Repetition| matches!(it, Repetition::Count(_) | Repetition::ForEach(_));
+        if let Some(resource) = self.resource(edge.to) {
+            let is_all = has_keys(&resource.block.repetition) && edge.key.is_none() && edge.path.is_empty();
+            return (!is_all).then(|| edge.path.to_vec());
         }
-        let found = exprs.iter().flat_map(Expr::free_traversals).find_map(|traversal| {
-            let reference = Reference::from_traversal(traversal).ok().filter(|it| it.span == edge.span)?;
-            Some(path_of(&traversal.steps[reference.consumed..]).0)
-        });
-        found.unwrap_or_default()
+        let (traversal, reference) = exprs.iter().flat_map(Expr::free_traversals).find_map(|traversal| {
+            Some((traversal, Reference::from_traversal(traversal).ok().filter(|it| it.span == edge.span)?))
+        })?;
+        if let Referenceable::ModuleCall { key, output, .. } = &reference.subject {
+            let (_, call) = self.modules[self.nodes[edge.to].module].caller?;
+            if output.is_none() || (key.is_none() && has_keys(&call.repetition)) {
+                return None;
+            }
+        }
+        Some(path_of(&traversal.steps[reference.consumed..]).0)
     }
+}
+
+/// Whether the `defaults` of a reader may stand in for an output.
+fn has_default(reader: &ResourceNode<'_>, name: &str) -> bool {
+    reader.block.body.items().attribute("defaults").is_some_and(|defaults| match &defaults.expr.kind {
+        ExprKind::Object(items) => items.iter().any(|it| it.key.as_string().is_none_or(|key| &**key == name)),
+        _ => true,
+    })
 }
 
 fn has_fallback(expr: &Expr, reference: Span) -> bool {

@@ -73,7 +73,7 @@ impl LockedRoot<'_> {
             variable_locations: declared
                 .filter_map(|(name, it)| Some((name.clone(), location(it)?)))
                 .collect(),
-            foreign_secrets: self.foreign_secrets(),
+            foreign_secrets: self.secrets_read(),
         })
     }
 }

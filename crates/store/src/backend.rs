@@ -73,6 +73,9 @@ pub trait Backend: Send + Sync {
     /// Has the backup hold these bytes rather than the stored ones, whose encryption is outdated.
     fn back_up_as(&self, _workspace: &str, _bytes: Vec<u8>) {}
 
+    /// Has what is stored kept apart from the backup, since it cannot be read.
+    fn back_up_as_damaged(&self) {}
+
     /// Tries once. Succeeds without effect when the backend is configured not to lock.
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()>;
 

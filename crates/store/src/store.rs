@@ -227,7 +227,10 @@ impl Store {
 
     fn write_over(&self, state: &State) -> Result<(), Diagnostic> {
         let bytes = self.encode(state)?;
-        let (stored, _) = self.read_any().map_err(|error| error.into_diagnostic(CANNOT_SAVE))?;
+        let (stored, is_damaged) = self.read_any().map_err(|error| error.into_diagnostic(CANNOT_SAVE))?;
+        if is_damaged {
+            self.backend.back_up_as_damaged();
+        }
         let expected = stored.as_ref().map(|stored| stored.version.clone());
         let replaced = self.parse(stored).unwrap_or_default();
         let effect = if replaced.version.is_some() { Effect::Edit } else { Effect::Repair };

@@ -1,18 +1,17 @@
 //! Planning data sources and ephemeral resources: now if possible, or else during the apply.
 
-use std::sync::Arc;
-
 use index_vec::IndexVec;
 use terrane_addr::ResourceMode;
 use terrane_lang::Evaluator;
 use terrane_value::{Marks, Value};
 
+use super::draft::ForecastRead;
 use super::planner::DeclaredInstance;
 use super::planning::Planning;
 use crate::graph::{NodeId, ReadBarriers};
 use crate::schedule::{Failed, Reported};
 use crate::walk::{FrameId, Instances, Subject};
-use crate::{Action, DeferralReason, Event, Forecast, Reason, ResourceChange};
+use crate::{Action, DeferralReason, Event, Reason, ResourceChange};
 
 pub(super) struct ReadPlanner<'p, 'a> {
     planning: &'p Planning<'a>,
@@ -91,17 +90,17 @@ impl<'p, 'a> ReadPlanner<'p, 'a> {
     /// Whether it looks for something that another root is yet to create.
     fn awaits_other_root(&self, declared: DeclaredInstance<'_>, config: &Value) -> bool {
         let graph = self.planning.walk.graph;
-        let is_awaited = |(reader, forecast): &(NodeId, Arc<Forecast>)| {
-            let is_upstream = graph.resource_ancestors(declared.node).binary_search(reader).is_ok();
-            let awaited = if is_upstream { forecast.awaited_by(config) } else { Default::default() };
+        let is_awaited = |read: &ForecastRead| {
+            let is_upstream = graph.resource_ancestors(declared.node).binary_search(&read.reader).is_ok();
+            let awaited = if is_upstream { read.forecast.awaited_by(config) } else { Default::default() };
             // A text may hold a name by chance, so the output must be read too.
             !awaited.is_empty() && {
-                let is_source = graph.dag.closure([declared.node]);
-                let mut uses = graph.output_uses([*reader]).into_iter().filter(|it| is_source[it.node]);
-                uses.any(|it| it.name.is_none_or(|name| awaited.contains(&name)))
+                let used =
+                    &read.outputs_behind.get_or_init(|| graph.outputs_behind(read.reader))[declared.node];
+                used.iter().any(|name| name.as_ref().is_none_or(|name| awaited.contains(name)))
             }
         };
-        !declared.resource.reads_state() && self.planning.draft.forecasts().iter().any(is_awaited)
+        !declared.resource.reads_state() && self.planning.draft.forecasts().iter().any(|it| is_awaited(it))
     }
 
     fn plan_data(

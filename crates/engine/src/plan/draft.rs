@@ -1,14 +1,16 @@
 //! What a planning walk has found so far.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use index_vec::IndexVec;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{AbsResourceInstance, ModuleInstance};
 use terrane_diag::Diagnostics;
 use terrane_state::Update;
-use terrane_value::Value;
+use terrane_value::{Str, Value};
 
 use crate::graph::{Downstream, Graph, NodeId};
 use crate::{Action, DeferredChange, Forecast, ResourceChange};
@@ -18,8 +20,16 @@ pub(super) struct Draft {
     entries: Mutex<Entries>,
     has_refused: AtomicBool,
     behind_changes: Downstream,
-    /// Those of other roots that bring new objects, with the data source that has read each.
-    forecasts: Mutex<Vec<(NodeId, Arc<Forecast>)>>,
+    /// Those of other roots that bring new objects.
+    forecasts: Mutex<Vec<Arc<ForecastRead>>>,
+}
+
+pub(super) struct ForecastRead {
+    /// The data source that has read it.
+    pub reader: NodeId,
+    pub forecast: Arc<Forecast>,
+    /// See [`Graph::outputs_behind`]. Few plans need it.
+    pub outputs_behind: OnceLock<IndexVec<NodeId, BTreeSet<Option<Str>>>>,
 }
 
 #[derive(Default)]
@@ -75,10 +85,12 @@ impl Draft {
     }
 
     pub fn note_forecast(&self, node: NodeId, forecast: &Arc<Forecast>) {
-        self.forecasts.lock().extend(forecast.has_new_names().then(|| (node, forecast.clone())));
+        let read =
+            || ForecastRead { reader: node, forecast: forecast.clone(), outputs_behind: OnceLock::new() };
+        self.forecasts.lock().extend(forecast.has_new_names().then(|| Arc::new(read())));
     }
 
-    pub fn forecasts(&self) -> Vec<(NodeId, Arc<Forecast>)> {
+    pub fn forecasts(&self) -> Vec<Arc<ForecastRead>> {
         self.forecasts.lock().clone()
     }
 

@@ -92,6 +92,8 @@ pub(crate) struct Neighbourhood {
     pub(super) reads: Mutex<Reads>,
     /// The sensitive outputs of other states, as far as they are known.
     pub(crate) secrets: Mutex<Secrets>,
+    /// Those among them that this root has read itself. Only they may go into its plan, which may not be encrypted.
+    pub(super) secrets_read: Mutex<Secrets>,
 }
 
 /// What one plan has read.
@@ -105,8 +107,9 @@ pub(super) struct Reads {
 
 impl Neighbourhood {
     fn values(&self, outputs: Outputs) -> Vec<(Str, Value)> {
-        let mut secrets = self.secrets.lock();
-        outputs.values().filter(|it| it.sensitive).for_each(|it| secrets.add(&it.value));
+        for output in outputs.values().filter(|it| it.sensitive) {
+            [&self.secrets, &self.secrets_read].iter().for_each(|it| it.lock().add(&output.value));
+        }
         outputs.into_iter().map(|(name, it)| (name, it.value)).collect()
     }
 }

@@ -262,6 +262,7 @@ impl<'a> LockedEstate<'a> {
                 environment: locked.root().environment().clone(),
                 reads: Default::default(),
                 secrets: Default::default(),
+                secrets_read: Default::default(),
             });
             exchange.store(id, locked.has_state().then(|| locked.state()));
             locked.providers.insert(Provider::builtin(), Arc::new(Builtin::new(neighbourhood.clone())));

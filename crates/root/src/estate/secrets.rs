@@ -107,7 +107,11 @@ fn text(value: &Value) -> Option<String> {
 }
 
 impl LockedRoot<'_> {
-    pub(crate) fn foreign_secrets(&self) -> BTreeSet<String> {
+    pub(crate) fn secrets_read(&self) -> BTreeSet<String> {
+        self.neighbourhood.as_ref().map(|it| it.secrets_read.lock().0.clone()).unwrap_or_default()
+    }
+
+    fn foreign_secrets(&self) -> BTreeSet<String> {
         self.neighbourhood.as_ref().map(|it| it.secrets.lock().0.clone()).unwrap_or_default()
     }
 

@@ -6,6 +6,7 @@ mod lock;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fs_err::File;
 use parking_lot::Mutex;
@@ -47,6 +48,8 @@ pub struct Local {
     written: Mutex<HashSet<String>>,
     /// See [`Backend::back_up_as`].
     resealed: Mutex<HashMap<String, Vec<u8>>>,
+    /// See [`Backend::back_up_as_damaged`].
+    is_damaged: AtomicBool,
 }
 
 impl Local {
@@ -112,7 +115,7 @@ impl Local {
         {
             let mode = target.metadata()?.permissions().mode() & 0o777;
             // What is damaged must not take the place of a good backup, but may be all that knows the newest objects.
-            let is_whole = file::is_json(&old);
+            let is_whole = !self.is_damaged.swap(false, Relaxed) && file::is_json(&old);
             if !is_whole && version(&old).is_some() {
                 disk::replace(&target.path().with_added_extension("damaged"), &old, mode)?;
             }
@@ -192,6 +195,10 @@ impl Backend for Local {
 
     fn back_up_as(&self, workspace: &str, bytes: Vec<u8>) {
         self.resealed.lock().insert(workspace.to_owned(), bytes);
+    }
+
+    fn back_up_as_damaged(&self) {
+        self.is_damaged.store(true, Relaxed);
     }
 
     fn lock(&self, workspace: &str, info: &LockInfo) -> BackendResult<()> {
