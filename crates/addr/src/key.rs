@@ -40,7 +40,9 @@ impl fmt::Display for InstanceKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             InstanceKey::None => Ok(()),
-            InstanceKey::Int(index) => write!(f, "[{index}]"),
+            InstanceKey::Int(index) => {
+                ["[", itoa::Buffer::new().format(*index), "]"].into_iter().try_for_each(|it| f.write_str(it))
+            }
             InstanceKey::Str(key) => write!(f, "[{}]", terrane_syntax::quote(key)),
         }
     }

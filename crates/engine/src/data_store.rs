@@ -1,11 +1,12 @@
 //! Choosing between the two schemas of `terraform_data`: the provider's, and the one with a `store` block.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashSet;
 use terrane_addr::{ConfigResource, Provider, Resource};
 use terrane_provider::data_store::{STORE, schema_with_store, with_store, without_store};
 use terrane_state::{Attributes, Object, State};
+use terrane_syntax::BodySchema;
 use terrane_value::schema::Schema;
 use terrane_value::{Marks, Path, PathStep, Value};
 
@@ -17,8 +18,9 @@ pub fn schema_for_written_store(block: &terrane_config::Resource) -> Option<Arc<
     let is_store = |it: &terrane_syntax::Block| {
         &*it.type_name == STORE || it.labels.first().is_some_and(|label| &*label.text == STORE)
     };
-    let blocks = terrane_syntax::BodySchema::new().block(STORE, &[]).block("dynamic", &["type"]);
-    let (content, _) = block.body.partial_content(&blocks, &mut Default::default());
+    static BLOCKS: LazyLock<BodySchema> =
+        LazyLock::new(|| BodySchema::new().block(STORE, &[]).block("dynamic", &["type"]));
+    let (content, _) = block.body.partial_content(&BLOCKS, &mut Default::default());
     content.blocks.iter().any(is_store).then(|| schema.clone())
 }
 

@@ -6,10 +6,11 @@
 //! stored, such as `path.module`, stay as they were written, so that they do not depend on where a command was typed.
 //!
 //! [`EmergencyStops`] collects what must still be done when the user will not wait for a run to end, and [`Log`] is what
-//! `TF_LOG` asks for.
+//! `TF_LOG` asks for. [`memory`] and [`cores`] share out what the machine gives the process.
 //!
 //! Internal to terrane: this crate offers no public API.
 
+pub mod cores;
 mod emergency;
 mod environment;
 mod log;

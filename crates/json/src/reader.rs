@@ -120,6 +120,19 @@ impl<'a> Reader<'a> {
         Reader { text, position: 0, depth: 0, max_nesting: MAX_NESTING }
     }
 
+    /// A cursor between two items of a container that is `depth` levels deep.
+    pub fn inside(text: &'a str, position: usize, depth: usize) -> Reader<'a> {
+        Reader { position, depth, ..Reader::new(text) }
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     #[must_use]
     pub fn with_max_nesting(self, max_nesting: usize) -> Reader<'a> {
         Reader { max_nesting, ..self }
@@ -215,6 +228,13 @@ impl<'a> Reader<'a> {
             Some(b'-' | b'0'..=b'9') => Ok(Token::Number),
             _ => Err(self.expected(Fault::Value, "a JSON value")),
         }
+    }
+
+    /// Consumes a comma, if that comes next.
+    #[inline]
+    pub fn comma(&mut self) -> bool {
+        self.skip_space();
+        self.eat(b',')
     }
 
     /// Consumes a `null`, if that comes next.
@@ -404,8 +424,7 @@ impl<'a> Reader<'a> {
         let mut more = self.byte() != Some(close);
         while more {
             item(self)?;
-            self.skip_space();
-            more = self.eat(b',');
+            more = self.comma();
         }
         self.depth -= 1;
         self.expect(close, Fault::Separator, what)

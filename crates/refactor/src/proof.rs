@@ -167,7 +167,7 @@ fn refreshed_as_stored(inventory: &Inventory<'_, '_>, root: RootId) -> State {
         } else if let Some(refreshed) = state.resources.get_mut(address)
             && refreshed.provider_config() != resource.provider_config()
         {
-            for (key, instance) in &mut Arc::make_mut(refreshed).instances {
+            for (key, instance) in Arc::make_mut(refreshed).instances.iter_mut() {
                 resource
                     .instances
                     .get(key)

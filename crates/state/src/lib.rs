@@ -21,6 +21,7 @@
 //!
 //! Internal to terrane: this crate offers no public API.
 
+mod by_key;
 mod checks;
 mod diff;
 mod format;
@@ -37,13 +38,14 @@ mod relocate;
 mod tests;
 mod update;
 
+pub use by_key::ByKey;
 pub use checks::{CheckObject, CheckResult, CheckResults, CheckStatus};
 pub use diff::{AttributeDiff, Change, ObjectDiff, OutputDiff, Shown, StateDiff, diff};
 pub use format::{FormatError, LANGUAGE_VERSION};
 pub use history::{HistoryEntry, RestoreError};
 pub use json::{Json, JsonError, UnknownFields};
 pub use merge::{Conflict, merge};
-pub use model::{Instance, Output, ResourceState, State};
+pub use model::{Instance, Listing, Output, ResourceState, State};
 pub use object::{Attributes, Dependencies, Identity, Object, SensitivePaths, Status};
 pub use relocate::{Move, RelocateError};
 pub use update::{ActionStage, Intent, Mutation, Sink, Update};

@@ -1,6 +1,6 @@
 //! Three-way merge. Nothing here depends on which side is ours, so both directions give the same state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -66,10 +66,13 @@ fn pick<T: PartialEq>([base, ours, theirs]: [T; 3]) -> Option<T> {
     }
 }
 
-fn merge_maps<'a, K: Ord + Clone, V>(
-    maps: [Option<&'a BTreeMap<K, V>>; 3],
+fn merge_maps<'a, K: Ord + Clone + 'a, V: 'a, M: FromIterator<(K, V)>>(
+    maps: [Option<&'a M>; 3],
     mut merge_entry: impl FnMut(&K, [Option<&'a V>; 3]) -> Option<V>,
-) -> BTreeMap<K, V> {
+) -> M
+where
+    &'a M: IntoIterator<Item = (&'a K, &'a V)>,
+{
     let entries = triple_up(maps.map(|map| map.into_iter().flatten()));
     entries.filter_map(|(key, sides)| Some((key.clone(), merge_entry(key, sides)?))).collect()
 }

@@ -11,7 +11,7 @@ use terrane_addr::{
 use terrane_value::Value;
 
 use crate::pairing::pair_up;
-use crate::{CheckResults, Json, Object, UnknownFields};
+use crate::{ByKey, CheckResults, Json, Object, UnknownFields};
 
 /// No resource is without instances, and no instance without objects. The methods keep it so.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,10 +30,13 @@ pub struct State {
     pub unknown_fields: UnknownFields,
 }
 
+/// The keys of each resource's instances, in order.
+pub type Listing = BTreeMap<AbsResource, Vec<InstanceKey>>;
+
 /// The instances share one provider configuration, as the stored format requires. Only its key may differ.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ResourceState {
-    pub instances: BTreeMap<InstanceKey, Instance>,
+    pub instances: ByKey<Instance>,
     pub unknown_fields: UnknownFields,
 }
 
@@ -146,7 +149,7 @@ impl State {
                 ours.clone_from(theirs);
                 continue;
             }
-            for (_, ours, theirs) in pair_up(&mut Arc::make_mut(ours).instances, &theirs.instances) {
+            for (_, ours, theirs) in pair_up(Arc::make_mut(ours).instances.iter_mut(), &theirs.instances) {
                 if let Some((ours, theirs)) = ours.zip(theirs).filter(|(ours, theirs)| *ours == *theirs) {
                     ours.clone_from(theirs);
                 }
@@ -171,6 +174,11 @@ impl State {
     /// All instances, in the order of their addresses.
     pub fn instances(&self) -> impl Iterator<Item = (AbsResourceInstance, &Instance)> {
         self.resources.iter().flat_map(|(address, resource)| instances_of(address, resource))
+    }
+
+    pub fn listing(&self) -> Listing {
+        let keys = |resource: &ResourceState| resource.instances.keys().cloned().collect();
+        self.resources.iter().map(|(address, resource)| (address.clone(), keys(resource))).collect()
     }
 
     /// The addresses of the instances that `target` contains, in order.
@@ -203,7 +211,7 @@ impl State {
         let resource = self.resource_mut(address.abs_resource());
         let provider = resource.adopt_provider(&provider.config).instance(provider.key.clone());
         let instance =
-            resource.instances.entry(address.key.clone()).or_insert_with(|| Instance::new(provider.clone()));
+            resource.instances.get_or_insert_with(address.key.clone(), || Instance::new(provider.clone()));
         instance.provider = provider;
         if let Some(earlier) = instance.object(deposed).filter(|earlier| !earlier.unknown_fields.is_empty())
             && object.unknown_fields.is_empty()

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_environment::Environment;
-use terrane_state::{FormatError, State};
+use terrane_state::{FormatError, Listing, State};
 
 use crate::backend::random_uuid;
 use crate::history::{Credit, Recorder};
@@ -181,11 +180,11 @@ impl Store {
     }
 
     /// A shortcut for a state that is there, in the clear and with no journal. For any other, [`Store::read`] is needed.
-    pub fn read_addresses(&self) -> Result<Option<Vec<AbsResourceInstance>>, Diagnostic> {
+    pub fn read_listing(&self) -> Result<Option<Listing>, Diagnostic> {
         if self.cipher.is_some() || !Journals::read(self)?.is_empty() {
             return Ok(None);
         }
-        Ok(self.read_bytes()?.and_then(|stored| State::decode_addresses(&stored.bytes)))
+        Ok(self.read_bytes()?.and_then(|stored| State::decode_listing(&stored.bytes)))
     }
 
     /// Locks and reads. Unless it is for a plan, it also stores what runs that crashed have left.

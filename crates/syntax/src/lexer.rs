@@ -103,7 +103,16 @@ pub(crate) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn code(input: Input<'a>) -> Lexer<'a> {
-        Lexer { text: input.text, at: input.start(), modes: Vec::new() }
+        Lexer::code_from(input, input.start())
+    }
+
+    pub fn code_from(input: Input<'a>, at: usize) -> Lexer<'a> {
+        Lexer { text: input.text, at, modes: Vec::new() }
+    }
+
+    /// Whether no brace, string or heredoc is open.
+    pub fn is_outside_all(&self) -> bool {
+        self.modes.is_empty()
     }
 
     pub fn template(input: Input<'a>) -> Lexer<'a> {

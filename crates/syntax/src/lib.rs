@@ -61,7 +61,9 @@ pub fn parse_file(source: &Source, diags: &mut Diagnostics) -> Body {
 }
 
 pub fn parse_native(source: &Source, diags: &mut Diagnostics) -> Body {
-    parser::file(source.into(), diags)
+    /// Fewer bytes are parsed before a thread has started.
+    const LEAST_PART: usize = 20_000;
+    parser::file(source.into(), terrane_environment::cores::parts(source.text.len(), LEAST_PART), diags)
 }
 
 pub fn parse_json(source: &Source, diags: &mut Diagnostics) -> Body {

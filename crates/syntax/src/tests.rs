@@ -199,6 +199,24 @@ proptest! {
         prop_assert_eq!(shape(&parsed("a.tf", &once).0.items().attributes[0].expr), shape(&expression(&text)));
     }
 
+    /// Comments, heredocs and faults hold braces that only look like the end of a block.
+    #[test]
+    fn any_text_parses_in_parts_as_it_does_whole(
+        pieces in prop::collection::vec(prop::sample::select(vec![
+            "a {\n}\n", "b \"c\" {\r\n d = 1\r\n}\r\n", "e = {\n}\n", "f {\n g {\n}\nh {\n}\n}\n", "\n}\n",
+            "i = <<E\n}\nj {\n}\nE\n", "/*\n}\nk {\n}\n*/", "l = \"${{\n}\n}\"\n", "m = [{\n}\n]\n", "n {\n",
+            "o = (", "p {\n} # q\n", "r = \"${s\n}\n",
+        ]), 0..10),
+        parts in 2..9usize,
+    ) {
+        let source = Source::register("a.tf", pieces.concat());
+        let parse = |parts| {
+            let mut diags = Diagnostics::new();
+            format!("{:?}", (parser::file((&*source).into(), parts, &mut diags), diags))
+        };
+        prop_assert_eq!(parse(parts), parse(1));
+    }
+
     #[test]
     fn any_text_parses_or_gives_errors_within_it(
         text in r#"([a1é.,:=?*{}\[\]()"\\\n\r -]|\$\{|%\{|~\}|<<-?a\n|for |in |if |/\*|//){0,24}"#,

@@ -6,6 +6,16 @@ use std::sync::Arc;
 use unicode_general_category::{GeneralCategory, get_general_category};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+/// For each byte, whether it is an ASCII character that may go on a name.
+const IS_IN_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        byte += 1;
+    }
+    table
+};
+
 pub fn is_identifier(text: &str) -> bool {
     !text.is_empty() && identifier_length(text) == text.len()
 }
@@ -15,7 +25,10 @@ pub(crate) fn identifier_length(text: &str) -> usize {
     if !text.starts_with(|c| c == '_' || unicode_ident::is_xid_start(c)) {
         return 0;
     }
-    let ascii = text.bytes().take_while(|b| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-')).count();
+    let ascii = text.bytes().take_while(|byte| IS_IN_NAME[usize::from(*byte)]).count();
+    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+        return ascii;
+    }
     let rest = &text[ascii..];
     ascii + rest.find(|c| c != '-' && !unicode_ident::is_xid_continue(c)).unwrap_or(rest.len())
 }

@@ -11,7 +11,7 @@ use terrane_state::{Instance, Object, State};
 use terrane_value::schema::{Block, Schema};
 use terrane_value::{Marks, Str, Value};
 
-pub trait Schemas {
+pub trait Schemas: Sync {
     fn provider(&self, provider: &Provider) -> Result<Arc<ProviderSchema>, Diagnostic>;
 
     /// The address under the registry host that the working directory uses.

@@ -59,7 +59,7 @@ fn add_scoped_data(
         diags.push(Diagnostic::error("Invalid scoped data source", detail).at(span));
     }
     let address = data.address.clone();
-    if let Some(first) = insert_new(&mut module.resources, address.clone(), data, |it| it.span) {
+    if let Some(first) = insert_new(&mut module.resources, address.clone(), Box::new(data), |it| it.span) {
         let summary = format!("Duplicate data {:?} configuration", address.type_name);
         diags.push(duplicate(summary, &address.to_string(), first, block.span));
     }

@@ -84,7 +84,10 @@ impl Declarations {
         let mut found = Declarations::default();
         for file in files {
             let schema = if crate::is_query_file(&file.name) { &QUERY_LEVEL } else { &TOP_LEVEL };
-            for block in file.body.content(schema, diags).blocks {
+            let blocks = file.body.content(schema, diags).blocks;
+            found.blocks.reserve(blocks.len());
+            found.positions.reserve(blocks.iter().filter(|block| !block.labels.is_empty()).count());
+            for block in blocks {
                 match &*block.type_name {
                     "terraform" => found.settings.push((block, file.is_override)),
                     "language" => found.language.push((block, file.is_override)),

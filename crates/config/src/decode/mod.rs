@@ -70,7 +70,7 @@ pub(crate) fn module(
     }
     for declaration in ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind)) {
         let resource = resource::decode(declaration, &module, diags);
-        module.resources.entry(resource.address.clone()).or_insert(resource);
+        module.resources.entry(resource.address.clone()).or_insert(Box::new(resource));
     }
     for declaration in found.of_type("action") {
         let action = actions::action(declaration, &module, diags);

@@ -24,7 +24,11 @@ pub(super) fn decode(found: &Declarations, module: &mut Module, diags: &mut Diag
 }
 
 fn endpoint(content: &Content, name: &str, diags: &mut Diagnostics) -> Option<MoveEndpoint> {
-    diags.absorb(static_reference(content.expr(name)?).and_then(|it| MoveEndpoint::from_traversal(&it)))
+    let expr = content.expr(name)?;
+    diags.absorb(match &expr.kind {
+        ExprKind::Traversal(traversal) => MoveEndpoint::from_traversal(traversal),
+        _ => static_reference(expr).and_then(|it| MoveEndpoint::from_traversal(&it)),
+    })
 }
 
 fn moved(block: &Block, schema: &BodySchema, diags: &mut Diagnostics) -> Option<Moved> {

@@ -47,7 +47,7 @@ impl Config {
     }
 
     pub fn resource(&self, address: &addr::ConfigResource) -> Option<&Resource> {
-        self.descendant(&address.module)?.module.resources.get(&address.resource)
+        self.descendant(&address.module)?.module.resources.get(&address.resource).map(Box::as_ref)
     }
 
     /// Every provider that the tree needs (the built-in one too), with all constraints on its version.

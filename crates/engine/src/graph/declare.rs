@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use terrane_addr::AbsProviderConfig;
 use terrane_config::{Config, ModuleCall, Resource};
 use terrane_diag::{Diagnostic, Diagnostics};
@@ -22,6 +22,9 @@ impl<'a> Graph<'a> {
     pub(super) fn declare(&mut self, context: &Context<'a>, state: &State) {
         let stored: FxHashSet<_> = state.providers().collect();
         self.spellings = stored.iter().map(|&provider| (provider.canonical(), provider.clone())).collect();
+        // Each module has its start and its end, and a few nodes have no name.
+        self.nodes.reserve(context.config.walk().map(|config| named_in(config) + 3).sum());
+        self.resources.reserve(context.config.walk().map(|config| config.module.resources.len()).sum());
         let mut folders = FxHashSet::default();
         let mut pending = vec![(context.config, None)];
         while let Some((config, caller)) = pending.pop() {
@@ -70,7 +73,8 @@ impl<'a> Graph<'a> {
     ) -> ModuleId {
         let module = self.modules.next_idx();
         let (expand, close) = (self.add(module, NodeKind::Expand), self.add(module, NodeKind::Close));
-        let (children, names) = (FxHashMap::default(), FxHashMap::default());
+        let children = FxHashMap::with_capacity_and_hasher(config.children.len(), FxBuildHasher);
+        let names = FxHashMap::with_capacity_and_hasher(named_in(config), FxBuildHasher);
         let outputs = Vec::new();
         self.modules.push(ModuleNode { config, caller, expand, close, children, outputs, is_repeat, names });
         if let Some((parent, call)) = caller {
@@ -153,6 +157,10 @@ impl<'a> Graph<'a> {
             _ => {}
         }
     }
+}
+
+fn named_in(Config { module, .. }: &Config) -> usize {
+    module.variables.len() + module.locals.len() + module.resources.len() + module.outputs.len()
 }
 
 fn provider_meta(

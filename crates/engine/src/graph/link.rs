@@ -8,13 +8,22 @@ use super::{Binding, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, Provider
 use crate::Context;
 use crate::schedule::Dag;
 
+/// Fewer nodes are linked before a thread has started.
+const LEAST_PART: usize = 600;
+
 impl<'a> Graph<'a> {
     pub(super) fn link(&mut self, context: &Context<'a>) {
         self.nodes.indices().for_each(|node| self.bind_provider(context, node));
-        for node in self.nodes.indices() {
-            let mut links = Links::new(self, context, node);
-            links.declaration();
-            let Linked { edges, faults, deferred, self_reference } = links.finish();
+        let linked = context.in_parts(self.nodes.len(), LEAST_PART, |nodes| {
+            let link = |node| {
+                let mut links = Links::new(self, context, NodeId::new(node));
+                links.declaration();
+                links.finish()
+            };
+            nodes.map(link).collect::<Vec<_>>()
+        });
+        for (node, linked) in self.nodes.indices().zip(linked.into_iter().flatten()) {
+            let Linked { edges, faults, deferred, self_reference } = linked;
             self.deferred_faults.extend(deferred);
             self.nodes[node].edges = edges;
             self.nodes[node].faults.extend(faults);
@@ -64,6 +73,7 @@ impl<'a> Graph<'a> {
             NodeKind::Provider(_) => (Some(module.expand), None),
             _ => (Some(module.expand), Some(module.close)),
         };
+        self.nodes[node].edges.reserve_exact(1);
         self.nodes[node].edges.extend(waits_for.map(|to| Edge::structural(to, span)));
         // Nothing can wait for the root module.
         if let Some(close) = awaited_by.filter(|&close| close != self.modules[ROOT].close) {

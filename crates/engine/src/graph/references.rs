@@ -70,6 +70,8 @@ impl<'g, 'a> Links<'g, 'a> {
 
     pub fn push(&mut self, edge: Edge) {
         if edge.to != self.node || self.own == SelfReference::Cycle {
+            // Most nodes have one edge besides that to their module, and `push` would make room for four.
+            self.found.edges.reserve_exact(if self.found.edges.is_empty() { 2 } else { 0 });
             self.found.edges.push(edge);
         } else if self.own == SelfReference::RefusedByPlan {
             self.found.self_reference.get_or_insert(edge.span);

@@ -1,11 +1,13 @@
 //! What every run needs.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use terrane_config::Config;
+use terrane_environment::cores;
 use terrane_lang::functions::FunctionContext;
 use terrane_provider::{Factories, Provider};
 
@@ -59,5 +61,17 @@ impl Interrupt {
 
     pub fn is_requested(&self) -> bool {
         self.is_requested.load(Ordering::SeqCst)
+    }
+}
+
+impl Context<'_> {
+    /// [`cores::in_parts`], unless the run is to keep to one thread.
+    pub(crate) fn in_parts<T: Send>(
+        &self,
+        total: usize,
+        least: usize,
+        work: impl Fn(Range<usize>) -> T + Sync,
+    ) -> Vec<T> {
+        cores::in_parts(total, if self.parallelism > 1 { least } else { usize::MAX }, work)
     }
 }

@@ -96,7 +96,7 @@ fn relocate(state: &mut State, moved: &PreviousAddresses) {
         Some((to, state.remove_instance(from)?, unknown_fields))
     });
     for (to, instance, unknown_fields) in departures.collect::<Vec<_>>() {
-        let fresh = || Arc::new(ResourceState { instances: BTreeMap::new(), unknown_fields });
+        let fresh = || Arc::new(ResourceState { instances: Default::default(), unknown_fields });
         let resource = state.resources.entry(to.abs_resource()).or_insert_with(fresh);
         Arc::make_mut(resource).instances.insert(to.key.clone(), instance);
     }

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance, ModuleStep, Name, Resource};
-use terrane_state::State;
+use terrane_state::{ByKey, State};
 
 use super::statement::Movable;
 
@@ -16,8 +16,8 @@ pub(super) struct Occupant {
     pub mark: Option<usize>,
 }
 
-/// Boxed, since a map makes room for eleven and most resources have one.
-type Instances = BTreeMap<InstanceKey, Box<Occupant>>;
+/// Boxed, since they move from map to map.
+type Instances = ByKey<Box<Occupant>>;
 
 /// One module instance. A resource without instances is never kept.
 #[derive(Default)]
@@ -182,10 +182,10 @@ impl Mover<'_> {
         resource: &Resource,
         instances: impl IntoIterator<Item = (InstanceKey, Box<Occupant>)>,
     ) {
-        let marked = instances.into_iter().map(|(key, mut occupant)| {
+        let home = self.tree.entry(module).resources.entry(resource.clone()).or_default();
+        for (key, mut occupant) in instances {
             occupant.mark = self.mark.or(occupant.mark);
-            (key, occupant)
-        });
-        self.tree.entry(module).resources.entry(resource.clone()).or_default().extend(marked);
+            home.insert(key, occupant);
+        }
     }
 }

@@ -71,7 +71,7 @@ impl Setting<'_> {
     /// The moves are followed, but left for a plan to store.
     fn adopt(&self, state: &State, request: &ImportRequest, diagnostics: &mut Diagnostics) -> Option<State> {
         let address = &request.address;
-        let (_, moved) = self.apply_moves(state, &mut Diagnostics::new());
+        let (_, moved) = super::apply_moves(self.context.config, state, &mut Diagnostics::new());
         if let Some(from) = moved.results.moved.get(address) {
             diagnostics.push(pending_move(address, from, address));
             return None;
@@ -82,7 +82,7 @@ impl Setting<'_> {
             adopted = State { outputs: adopted.outputs, ..state.clone() };
             adopted.set_object(address, None, &instance.provider, instance.current);
         }
-        let (_, later) = self.apply_moves(&adopted, &mut Diagnostics::new());
+        let (_, later) = super::apply_moves(self.context.config, &adopted, &mut Diagnostics::new());
         let is_blocked = |(to, from): &(_, _)| later.results.moved.get(*to) != Some(*from);
         if let Some((to, from)) = moved.results.moved.iter().find(is_blocked) {
             diagnostics.push(pending_move(address, from, to));
@@ -135,7 +135,7 @@ impl Setting<'_> {
             import_guard: request.guard,
             ..PlanOptions::default()
         };
-        let (_, moved) = self.apply_moves(adopted, &mut Diagnostics::new());
+        let (_, moved) = super::apply_moves(self.context.config, adopted, &mut Diagnostics::new());
         let planning = Planning::run(self, &moved, &options, Policy::guard(&request.address));
         let plan = planning.finish(self, &options, None, diagnostics);
         if let Some(change) = plan.change(&request.address) {

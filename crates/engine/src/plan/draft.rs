@@ -59,6 +59,11 @@ pub(super) struct Entries {
 }
 
 impl Draft {
+    pub fn for_objects(count: usize) -> Draft {
+        let entries = Entries { changes: Vec::with_capacity(count), ..Entries::default() };
+        Draft { entries: Mutex::new(entries), ..Draft::default() }
+    }
+
     pub fn change(&self, node: Option<NodeId>, change: ResourceChange) {
         let mut entries = self.entries.lock();
         // Nothing can refer to a deposed object, so no read waits for its end.

@@ -35,17 +35,17 @@ pub(super) struct StoredObject {
 impl Inventory {
     pub fn new(graph: &Graph<'_>, state: &State) -> Inventory {
         let mut groups: Vec<Group> = Vec::new();
-        let mut positions = FxHashMap::default();
+        let mut positions = FxHashMap::<ConfigResource, usize>::default();
         for (resource, stored) in &state.resources {
-            let position =
-                *positions.entry(resource.config()).or_insert_with_key(|address: &ConfigResource| {
-                    groups.push(Group {
-                        address: address.clone(),
-                        node: graph.find_resource(address),
-                        objects: Vec::new(),
-                    });
-                    groups.len() - 1
-                });
+            let mut new_group = |address: ConfigResource| {
+                groups.push(Group { node: graph.find_resource(&address), address, objects: Vec::new() });
+                groups.len() - 1
+            };
+            // The root module has one instance, so none of its blocks comes up again.
+            let position = match resource.module.is_root() {
+                true => new_group(resource.config()),
+                false => *positions.entry(resource.config()).or_insert_with_key(|it| new_group(it.clone())),
+            };
             let objects = &mut groups[position].objects;
             objects.reserve_exact(if objects.is_empty() { stored.instances.len() } else { 0 });
             for (key, instance) in &stored.instances {

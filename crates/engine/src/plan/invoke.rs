@@ -24,7 +24,7 @@ impl Setting<'_> {
         diagnostics: &mut Diagnostics,
     ) -> Option<Plan> {
         diagnostics.extend(request_fault(&self.graph, action, &options.selection));
-        let (moves, moved) = self.apply_moves(state, diagnostics);
+        let (moves, moved) = super::apply_moves(self.context.config, state, diagnostics);
         if diagnostics.has_errors() {
             return None;
         }

@@ -37,7 +37,9 @@ mod unread;
 mod verify;
 
 use terrane_addr::AbsResourceInstance;
+use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_environment::cores;
 use terrane_state::State;
 
 pub use adopt::import;
@@ -59,13 +61,11 @@ const MINIMAL_IS_NORMAL: &str =
 /// Validates, refreshes in memory, and plans. After some errors there is a partial plan, marked as such.
 pub fn plan(context: &Context<'_>, state: &State, options: &PlanOptions<'_>) -> (Option<Plan>, Diagnostics) {
     let mut diagnostics = option_faults(options);
-    let plan =
-        Setting::prepare(context, state, &options.inputs, &mut diagnostics).and_then(
-            |setting| match &options.invoke {
-                Some(action) => setting.plan_invoke(state, options, action, &mut diagnostics),
-                None => setting.plan(state, options, Policy::plan(options), &mut diagnostics),
-            },
-        );
+    let plan = match &options.invoke {
+        Some(action) => Setting::prepare(context, state, &options.inputs, &mut diagnostics)
+            .and_then(|setting| setting.plan_invoke(state, options, action, &mut diagnostics)),
+        None => prepare_and_plan(context, state, options, Policy::plan(options), &mut diagnostics),
+    };
     diagnostics.remove_repeats();
     (plan, diagnostics)
 }
@@ -84,12 +84,43 @@ pub fn refresh(
         return (None, Diagnostic::error("Incompatible plan options", MINIMAL_IS_NORMAL).into());
     }
     let mut diagnostics = Diagnostics::new();
-    let plan = Setting::prepare(context, state, &options.inputs, &mut diagnostics)
-        .and_then(|setting| setting.plan(state, options, Policy::refresh(options), &mut diagnostics));
+    let plan = prepare_and_plan(context, state, options, Policy::refresh(options), &mut diagnostics);
     diagnostics.remove_repeats();
     let without_changes =
         |plan| Plan { mode: Mode::RefreshOnly, changes: Vec::new(), outputs: Default::default(), ..plan };
     (plan.map(without_changes), diagnostics)
+}
+
+/// The moves do not depend on the graph, so another core makes them meanwhile.
+fn prepare_and_plan(
+    context: &Context<'_>,
+    state: &State,
+    options: &PlanOptions<'_>,
+    policy: Policy<'_>,
+    diagnostics: &mut Diagnostics,
+) -> Option<Plan> {
+    /// Fewer are done before a thread has started.
+    const MANY: usize = 300;
+    let is_worth =
+        context.parallelism > 1 && state.resources.len() + context.config.module.moved.len() >= MANY;
+    let (setting, ((moves, moved), blocked)) = cores::side_by_side(
+        is_worth,
+        || Setting::prepare(context, state, &options.inputs, diagnostics),
+        || {
+            let mut blocked = Diagnostics::new();
+            (apply_moves(context.config, state, &mut blocked), blocked)
+        },
+    );
+    let setting = setting?;
+    diagnostics.extend(blocked);
+    setting.plan(&moves, moved, options, policy, diagnostics)
+}
+
+fn apply_moves(config: &Config, state: &State, diagnostics: &mut Diagnostics) -> (Moves, Moved) {
+    let moves = Moves::collect(config, state);
+    let mut state = state.clone();
+    let results = moves.apply(&mut state, diagnostics);
+    (moves, Moved { state, results })
 }
 
 /// What the walks of one operation share.
@@ -132,21 +163,14 @@ impl<'a> Setting<'a> {
         })
     }
 
-    fn apply_moves(&self, state: &State, diagnostics: &mut Diagnostics) -> (Moves, Moved) {
-        let moves = Moves::collect(self.context.config, state);
-        let mut state = state.clone();
-        let results = moves.apply(&mut state, diagnostics);
-        (moves, Moved { state, results })
-    }
-
     fn plan(
         &self,
-        state: &State,
+        moves: &Moves,
+        moved: Moved,
         options: &PlanOptions<'_>,
         policy: Policy<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Plan> {
-        let (moves, moved) = self.apply_moves(state, diagnostics);
         diagnostics.extend(selection_notes(&options.selection, &moved.results));
         if policy.is_shown && !policy.blocks.keeps_values() {
             diagnostics.extend(self.missing_blocks(options));
@@ -155,7 +179,7 @@ impl<'a> Setting<'a> {
             return None;
         }
         if policy.blocks.are_recalled() {
-            let moved = self.refreshed_for_destroy(&moves, moved, options, diagnostics)?;
+            let moved = self.refreshed_for_destroy(moves, moved, options, diagnostics)?;
             return Some(Planning::run(self, &moved, options, policy).finish(
                 self,
                 options,
@@ -164,7 +188,7 @@ impl<'a> Setting<'a> {
             ));
         }
         let mut plan =
-            Planning::run(self, &moved, options, policy).finish(self, options, Some(&moves), diagnostics);
+            Planning::run(self, &moved, options, policy).finish(self, options, Some(moves), diagnostics);
         diagnostics.extend(self.guard_plan(&plan, options));
         plan.errored = diagnostics.has_errors();
         Some(plan)

@@ -42,7 +42,9 @@ impl<'a> Planning<'a> {
         } else {
             inventory.select(|node, address| walk.coverage.selected.has_instance(node, address));
         }
-        let planning = Planning { policy, walk, moved, inventory, draft: Draft::default() };
+        let objects = inventory.groups.iter().flat_map(|group| &group.objects);
+        let draft = Draft::for_objects(objects.filter(|stored| stored.is_selected).count());
+        let planning = Planning { policy, walk, moved, inventory, draft };
         Planner::new(&planning, &setting.removals, options).run();
         planning
     }

@@ -42,7 +42,10 @@ impl Planning<'_> {
             .nodes
             .iter()
             .flat_map(|node| &node.edges)
-            .filter(|edge| edge.cause == Cause::Value);
+            .filter(|edge| edge.cause == Cause::Value)
+            .filter(|edge| {
+                self.walk.graph.resource(edge.to).is_some_and(|it| it.mode() == ResourceMode::Data)
+            });
         edges
             .filter(|edge| edge.path.first().is_none_or(|step| step.name() == Some("id")))
             .map(|edge| edge.to)

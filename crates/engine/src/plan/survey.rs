@@ -75,7 +75,7 @@ impl<'a> Surveyor<'a> {
     /// Follows the written and implied moves, and refreshes if asked to.
     pub fn first_survey(&self, state: &State, refresh: bool) -> Survey {
         let mut diagnostics = Diagnostics::new();
-        let (moves, moved) = self.setting.apply_moves(state, &mut diagnostics);
+        let (moves, moved) = super::apply_moves(self.setting.context.config, state, &mut diagnostics);
         let mut survey = self.walk(&moved, refresh, |planning| {
             let mut faults = Diagnostics::new();
             moves.validate(&planning.walk, &mut faults);

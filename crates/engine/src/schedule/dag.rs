@@ -3,18 +3,22 @@
 use std::collections::VecDeque;
 
 use index_vec::{Idx, IndexVec, index_vec};
+use smallvec::SmallVec;
 
 use super::{Failed, Reported, StepId, Steps};
 
 #[derive(Clone, Debug)]
 pub struct Dag<I: Idx> {
     /// For each step, those that it waits for.
-    dependencies: IndexVec<I, Vec<I>>,
+    dependencies: IndexVec<I, Few<I>>,
 }
+
+/// As many as fit in the room of a `Vec`.
+type Few<I> = SmallVec<[I; 4]>;
 
 impl<I: Idx> Dag<I> {
     pub fn with_steps(count: usize) -> Self {
-        Dag { dependencies: index_vec![Vec::new(); count] }
+        Dag { dependencies: std::iter::repeat_with(Few::new).take(count).collect() }
     }
 
     pub fn len(&self) -> usize {
@@ -22,7 +26,7 @@ impl<I: Idx> Dag<I> {
     }
 
     pub fn add_step(&mut self) -> I {
-        self.dependencies.push(Vec::new())
+        self.dependencies.push(Few::new())
     }
 
     pub fn wait(&mut self, step: I, dependency: I) {
@@ -46,7 +50,7 @@ impl<I: Idx> Dag<I> {
                 if (self.0)(step.index()) { Ok(0) } else { Err(Failed) }
             }
         }
-        let convert = |all: &Vec<I>| all.iter().map(|it| StepId::new(it.index())).collect();
+        let convert = |all: &Few<I>| all.iter().map(|it| StepId::new(it.index())).collect();
         let steps = Dag { dependencies: self.dependencies.iter().map(convert).collect() };
         super::run(&steps, width, &Each(&|step| succeeds(I::from_usize(step))));
     }
@@ -56,7 +60,7 @@ impl<I: Idx> Dag<I> {
     where
         I: Into<StepId>,
     {
-        let convert = |dependencies: &Vec<I>| dependencies.iter().map(|&it| it.into()).collect();
+        let convert = |dependencies: &Few<I>| dependencies.iter().map(|&it| it.into()).collect();
         Dag { dependencies: self.dependencies.iter().map(convert).collect() }
     }
 
@@ -83,7 +87,7 @@ impl<I: Idx> Dag<I> {
     /// Dependencies first. Steps on or behind a cycle are left out.
     pub fn order(&self) -> Vec<I> {
         let dependents = self.reversed();
-        let mut waiting: IndexVec<I, usize> = self.dependencies.iter().map(Vec::len).collect();
+        let mut waiting: IndexVec<I, usize> = self.dependencies.iter().map(Few::len).collect();
         let mut order: Vec<I> = self.dependencies.indices().filter(|&step| waiting[step] == 0).collect();
         let mut next = 0;
         while let Some(&step) = order.get(next) {

@@ -4,12 +4,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::LazyLock;
 use std::thread::Scope;
 
 use index_vec::{IndexVec, index_vec};
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use terrane_environment::memory;
+use terrane_environment::{cores, memory};
 
 use super::{Dag, StepId};
 
@@ -93,13 +92,14 @@ pub(crate) fn run(dag: &Dag<StepId>, width: usize, steps: &dyn Steps) {
 
 impl Pool<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let mut progress = self.progress.lock();
+        let (mut progress, mut follower) = (self.progress.lock(), None);
         loop {
             if self.steps.is_stopped() {
                 progress.queue.clear();
                 progress.background.clear();
             }
-            let Some((step, part)) = progress.take() else {
+            let next = follower.take().filter(|_| !self.steps.is_stopped());
+            let Some((step, part)) = next.map(|step| (step, None)).or_else(|| progress.take()) else {
                 if progress.running == 0 {
                     self.wake.notify_all();
                     return;
@@ -122,7 +122,7 @@ impl Pool<'_> {
                 self.perform(step, part)
             });
             progress.running -= 1;
-            self.settle(&mut progress, step, part.is_some(), outcome);
+            self.settle(&mut progress, step, part.is_some(), outcome, (!may_wait).then_some(&mut follower));
         }
     }
 
@@ -149,7 +149,15 @@ impl Pool<'_> {
         })
     }
 
-    fn settle(&self, progress: &mut Progress, step: StepId, was_part: bool, outcome: Reported<usize>) {
+    /// A quick step that can now begin becomes the `follower`, which this core does while its inputs are at hand.
+    fn settle(
+        &self,
+        progress: &mut Progress,
+        step: StepId,
+        was_part: bool,
+        outcome: Reported<usize>,
+        mut follower: Option<&mut Option<StepId>>,
+    ) {
         progress.open[step] -= usize::from(was_part);
         match outcome {
             Err(Failed) => progress.failed[step] = true,
@@ -168,7 +176,10 @@ impl Pool<'_> {
             for &dependent in self.dependents.dependencies(step) {
                 progress.open[dependent] -= 1;
                 if progress.open[dependent] == 0 {
-                    progress.queue.push_back(Job::Begin(dependent));
+                    match follower.take_if(|_| self.steps.is_quick(dependent)) {
+                        Some(follower) => *follower = Some(dependent),
+                        None => progress.queue.push_back(Job::Begin(dependent)),
+                    }
                 }
             }
         }
@@ -179,9 +190,7 @@ impl Progress {
     fn is_worth_another_core(&self) -> bool {
         /// Fewer quick steps are done before a thread has woken.
         const BACKLOG: usize = 128;
-        static CORES: LazyLock<usize> =
-            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-        self.queue.len() >= BACKLOG && self.workers - self.idle < *CORES
+        self.queue.len() >= BACKLOG && self.workers - self.idle < cores::count()
     }
 
     fn take(&mut self) -> Option<(StepId, Option<usize>)> {

@@ -27,17 +27,13 @@ impl InstalledModules {
         request: &ModuleRequest,
         present: &mut HashSet<PathBuf>,
     ) -> Result<LocatedModule, Diagnostic> {
-        let (summary, detail, span) = match self
-            .manifest
-            .0
-            .get(&key_of(&request.path))
-            .map(|record| record.answer(request, &self.environment))
-        {
-            Some(Ok(module)) if present.contains(&module.dir) => return Ok(module),
-            Some(Ok(module)) if self.environment.resolve(&module.dir).is_dir() => {
-                present.insert(module.dir.clone());
-                return Ok(module);
-            }
+        let mut is_folder = |dir: &Path| {
+            present.contains(dir)
+                || (self.environment.resolve(dir).is_dir() && present.insert(dir.to_owned()))
+        };
+        let record = self.manifest.0.get(&key_of(&request.path));
+        let (summary, detail, span) = match record.map(|record| record.answer(request, &mut is_folder)) {
+            Some(Ok(module)) if is_folder(&module.dir) => return Ok(module),
             Some(Ok(module)) => {
                 ("Module not installed", format!("{} is missing.", module.dir.display()), request.span)
             }

@@ -79,7 +79,12 @@ impl<'a> ModuleInstaller<'a> {
     }
 
     fn installed(&self, request: &ModuleRequest) -> Option<LocatedModule> {
-        let module = self.manifest.0.get(&key_of(&request.path))?.answer(request, self.environment).ok()?;
+        let module = self
+            .manifest
+            .0
+            .get(&key_of(&request.path))?
+            .answer(request, |dir| self.environment.resolve(dir).is_dir())
+            .ok()?;
         let is_stale = self.upgrade && !matches!(request.source, ModuleSource::Local(_));
         (!is_stale && self.environment.resolve(&module.dir).is_dir()).then_some(module)
     }

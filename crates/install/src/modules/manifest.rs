@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use terrane_addr::{ModulePath, OPENTOFU_HOST, TERRAFORM_HOST};
 use terrane_config::{LocatedModule, ModuleRequest, ModuleSource, clean_path, parse_version};
 use terrane_diag::Diagnostic;
-use terrane_environment::Environment;
 
 use crate::files;
 
@@ -42,7 +41,7 @@ impl Record {
     pub fn answer(
         &self,
         request: &ModuleRequest,
-        environment: &Environment,
+        is_folder: impl FnOnce(&Path) -> bool,
     ) -> Result<LocatedModule, Mismatch> {
         if ModuleSource::parse(&self.source).map(without_default_host)
             != Ok(without_default_host(request.source.clone()))
@@ -56,9 +55,7 @@ impl Record {
             return Err(Mismatch::Version);
         }
         // A peer's `-from-module` can leave a local module somewhere else.
-        let dir = local_dir(request)
-            .filter(|dir| environment.resolve(dir).is_dir())
-            .unwrap_or_else(|| self.dir.clone());
+        let dir = local_dir(request).filter(|dir| is_folder(dir)).unwrap_or_else(|| self.dir.clone());
         Ok(LocatedModule { dir, version })
     }
 }

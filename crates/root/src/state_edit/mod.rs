@@ -9,15 +9,15 @@ mod reversal;
 
 use std::path::{Path, PathBuf};
 
-use terrane_addr::{AbsResourceInstance, Target};
+use terrane_addr::Target;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_state::State;
+use terrane_state::{Listing, State};
 use terrane_store::{Effect, LockPurpose, Store};
 
 pub use self::merge::StateMerge;
 use self::relocation::{INVALID_TARGET, Relocation};
 pub use self::reversal::Reversal;
-use crate::{Held, Root, StateFiles, select_instances};
+use crate::{Held, Root, StateFiles};
 
 pub const LIST_HINT: &str = "\"terrane state list\" shows the addresses in the state.";
 
@@ -47,11 +47,10 @@ impl Root {
     }
 
     /// All instances of that state.
-    pub fn stored_addresses(&self, file: Option<&Path>) -> Result<Vec<AbsResourceInstance>, Diagnostics> {
+    pub fn stored_listing(&self, file: Option<&Path>) -> Result<Listing, Diagnostics> {
         let store = self.store_at(file, None)?;
-        let from_whole_state =
-            || select_instances(&self.read(&store)?.ok_or_else(|| no_state(&store))?, &[], None);
-        store.read_addresses()?.map_or_else(from_whole_state, Ok)
+        let from_whole_state = || Ok(self.read(&store)?.ok_or_else(|| no_state(&store))?.listing());
+        store.read_listing()?.map_or_else(from_whole_state, Ok)
     }
 
     /// Locks a state that must exist.

@@ -3,16 +3,16 @@
 mod checks;
 mod object;
 mod output;
-mod read;
+pub(crate) mod read;
+mod resource;
 mod serde;
 mod write;
 
-use terrane_addr::AbsResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_value::json::{Reader, push_string};
 
 use crate::json::{Indenter, close};
-use crate::{Json, JsonError, State, UnknownFields};
+use crate::{Json, JsonError, Listing, State, UnknownFields};
 
 /// The version of the language that we implement, which state records as its writer's.
 pub const LANGUAGE_VERSION: &str = "1.11.5";
@@ -59,10 +59,10 @@ impl State {
         Ok((state, note))
     }
 
-    /// The addresses of all instances, in order, without the cost of keeping their objects. `None` for what
-    /// [`State::decode`] refuses, which also says why.
-    pub fn decode_addresses(bytes: &[u8]) -> Option<Vec<AbsResourceInstance>> {
-        read::addresses(str::from_utf8(bytes).ok()?).ok()
+    /// [`State::listing`] without the cost of keeping the objects. `None` for a file that is faulty or unusual, which
+    /// takes [`State::decode`].
+    pub fn decode_listing(bytes: &[u8]) -> Option<Listing> {
+        read::listing(str::from_utf8(bytes).ok()?)
     }
 
     pub fn encode_with_note(&self, note: Option<Json>) -> Vec<u8> {

@@ -93,9 +93,32 @@ proptest! {
     #[test]
     fn any_state_is_read_back_as_it_was(edits in edits(12)) {
         let state = edited(&state(&[]), &edits);
-        let addresses = state.instances().map(|(address, _)| address).collect();
-        prop_assert_eq!(State::decode_addresses(&state.encode()), Some(addresses));
+        let is_plain = state.instances().all(|(_, instance)| instance.deposed.is_empty());
+        prop_assert_eq!(State::decode_listing(&state.encode()), is_plain.then(|| state.listing()));
         prop_assert_eq!(State::decode(&state.encode())?, state);
+    }
+
+    /// Lines that are dropped, repeated or moved left make faults, repeated resources and false ends of resources.
+    #[test]
+    fn any_text_reads_in_parts_as_it_does_whole(
+        edits in edits(12),
+        damage in prop::collection::vec((0..4u8, any::<prop::sample::Index>()), 0..3),
+        parts in 2..9usize,
+    ) {
+        let mut text = String::from_utf8(edited(&state(&[]), &edits).encode())?;
+        for (kind, place) in damage {
+            let separator = if kind < 2 { "\n" } else { "\n    }," };
+            let mut pieces: Vec<_> = text.split(separator).collect();
+            let place = place.index(pieces.len());
+            match kind {
+                0 => drop(pieces.remove(place)),
+                1 => pieces[place] = pieces[place].strip_prefix("    ").unwrap_or(pieces[place]),
+                _ => pieces.insert(place, pieces[pieces.len() / 2]),
+            }
+            text = pieces.join(separator);
+        }
+        let read = |parts| crate::format::read::state_in_parts(&text, parts);
+        prop_assert_eq!(read(parts), read(1));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use terrane_value::{Path, Value};
 
 use crate::{Attributes, Json, Object, Output, State, Status};
 
-fn seeded() -> ProptestConfig {
+pub(crate) fn seeded() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
 }
 

@@ -30,10 +30,10 @@ enum Form {
     Merged(Arc<[Body]>),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 struct Taken {
-    attributes: Vec<Arc<str>>,
-    blocks: Vec<Arc<str>>,
+    schema: BodySchema,
+    earlier: Option<Arc<Taken>>,
 }
 
 #[derive(Clone, Debug)]
@@ -226,18 +226,20 @@ impl Body {
                 taken: None,
             };
         }
-        let mut taken = self.taken.as_deref().cloned().unwrap_or_default();
-        taken.attributes.extend(schema.attributes().iter().map(|attribute| attribute.name.clone()));
-        taken.blocks.extend(schema.blocks().iter().map(|block| block.type_name.clone()));
+        let taken = Taken { schema: schema.clone(), earlier: self.taken.clone() };
         Body { form: self.form.clone(), taken: Some(Arc::new(taken)) }
     }
 
+    fn taken_schemas(&self) -> impl Iterator<Item = &BodySchema> {
+        std::iter::successors(self.taken.as_deref(), |it| it.earlier.as_deref()).map(|it| &it.schema)
+    }
+
     fn attribute_is_taken(&self, name: &Arc<str>) -> bool {
-        self.taken.as_ref().is_some_and(|taken| taken.attributes.contains(name))
+        self.taken_schemas().any(|schema| schema.attributes().iter().any(|it| it.name == *name))
     }
 
     fn block_is_taken(&self, type_name: &Arc<str>) -> bool {
-        self.taken.as_ref().is_some_and(|taken| taken.blocks.contains(type_name))
+        self.taken_schemas().any(|schema| schema.blocks().iter().any(|it| it.type_name == *type_name))
     }
 }
 

@@ -20,6 +20,9 @@ impl NativeBody {
         diags: &mut Diagnostics,
     ) -> Content {
         let mut content = Content::default();
+        if exhaustive {
+            content.blocks.reserve_exact(self.blocks.len());
+        }
         for attribute in self.attributes_left(view) {
             if schema.has_attribute(&attribute.name) {
                 content.attributes.push(attribute.clone());

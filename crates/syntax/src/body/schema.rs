@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 /// Built by chaining: `BodySchema::new().required("source").attributes_named(&["count"]).block("x", &["name"])`.
 #[derive(Clone, Debug, Default)]
-pub struct BodySchema {
-    /// Both sorted by name.
+pub struct BodySchema(Arc<Items>);
+
+/// Both sorted by name.
+#[derive(Clone, Debug, Default)]
+struct Items {
     attributes: Vec<AttributeSchema>,
     blocks: Vec<BlockSchema>,
 }
@@ -31,8 +34,8 @@ impl BodySchema {
     #[must_use]
     pub fn attribute(mut self, name: impl Into<Arc<str>>, required: bool) -> BodySchema {
         let name = name.into();
-        let at = self.attributes.partition_point(|attribute| attribute.name < name);
-        self.attributes.insert(at, AttributeSchema { name, required });
+        let at = self.0.attributes.partition_point(|attribute| attribute.name < name);
+        Arc::make_mut(&mut self.0).attributes.insert(at, AttributeSchema { name, required });
         self
     }
 
@@ -55,32 +58,32 @@ impl BodySchema {
     #[must_use]
     pub fn block(mut self, type_name: impl Into<Arc<str>>, labels: &'static [&'static str]) -> BodySchema {
         let type_name = type_name.into();
-        let at = self.blocks.partition_point(|block| block.type_name < type_name);
-        self.blocks.insert(at, BlockSchema { type_name, labels });
+        let at = self.0.blocks.partition_point(|block| block.type_name < type_name);
+        Arc::make_mut(&mut self.0).blocks.insert(at, BlockSchema { type_name, labels });
         self
     }
 
     pub fn attributes(&self) -> &[AttributeSchema] {
-        &self.attributes
+        &self.0.attributes
     }
 
     pub fn blocks(&self) -> &[BlockSchema] {
-        &self.blocks
+        &self.0.blocks
     }
 
     pub(super) fn has_attribute(&self, name: &str) -> bool {
-        self.attributes.binary_search_by(|attribute| (*attribute.name).cmp(name)).is_ok()
+        self.0.attributes.binary_search_by(|attribute| (*attribute.name).cmp(name)).is_ok()
     }
 
     pub(super) fn find_block(&self, type_name: &str) -> Option<&BlockSchema> {
-        self.blocks.get(self.blocks.binary_search_by(|block| (*block.type_name).cmp(type_name)).ok()?)
+        self.0.blocks.get(self.0.blocks.binary_search_by(|block| (*block.type_name).cmp(type_name)).ok()?)
     }
 
     pub(super) fn attribute_names(&self) -> impl Iterator<Item = &str> {
-        self.attributes.iter().map(|attribute| &*attribute.name)
+        self.0.attributes.iter().map(|attribute| &*attribute.name)
     }
 
     pub(super) fn block_types(&self) -> impl Iterator<Item = &str> {
-        self.blocks.iter().map(|block| &*block.type_name)
+        self.0.blocks.iter().map(|block| &*block.type_name)
     }
 }

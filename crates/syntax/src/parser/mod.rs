@@ -19,8 +19,8 @@ pub(crate) use errors::nesting_limit;
 
 type Parsed<T> = Result<T, Diagnostic>;
 
-pub(crate) fn file(input: Input<'_>, diags: &mut Diagnostics) -> Body {
-    Parser::new(input, Lexer::code(input), true).file(diags)
+pub(crate) fn file(input: Input<'_>, parts: usize, diags: &mut Diagnostics) -> Body {
+    Parser::new(input, Lexer::code(input), true).file(parts, diags)
 }
 
 pub(crate) fn whole_expression(input: Input<'_>, diags: &mut Diagnostics) -> Expr {
@@ -37,6 +37,14 @@ pub(crate) fn whole_traversal(input: Input<'_>) -> Parsed<Traversal> {
 
 fn or_invalid(parsed: Parsed<Expr>, input: Input<'_>, diags: &mut Diagnostics) -> Expr {
     diags.absorb(parsed).unwrap_or_else(|| Expr::new(ExprKind::Invalid, input.span(0, input.text.len())))
+}
+
+/// Most lists in a tree have one or two items, and `push` would make room for four.
+fn push_to_few<T>(list: &mut Vec<T>, item: T) {
+    if list.capacity() == 0 {
+        *list = Vec::with_capacity(2);
+    }
+    list.push(item);
 }
 
 struct Parser<'a> {

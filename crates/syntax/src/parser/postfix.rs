@@ -2,7 +2,7 @@
 
 use terrane_diag::{Diagnostic, Span};
 
-use super::{Parsed, Parser};
+use super::{Parsed, Parser, push_to_few};
 use crate::lexer::Kind;
 use crate::{BinaryOp, Expr, ExprKind, IndexKey, Step, StepKind, Traversal};
 
@@ -17,7 +17,7 @@ impl Parser<'_> {
                 Kind::Dot => {
                     let dot = self.take();
                     if self.eat(STAR).is_none() {
-                        steps.push(self.step_after_dot(self.span(dot))?);
+                        push_to_few(&mut steps, self.step_after_dot(self.span(dot))?);
                         continue;
                     }
                     source = self.attribute_splat(with_steps(source, &mut steps), self.span(dot))?;
@@ -28,7 +28,10 @@ impl Parser<'_> {
                         return self.full_splat(with_steps(source, &mut steps), opener);
                     };
                     if let Some(key) = constant_key(&key) {
-                        steps.push(Step { kind: StepKind::Index(key), span: self.since(opener) });
+                        push_to_few(
+                            &mut steps,
+                            Step { kind: StepKind::Index(key), span: self.since(opener) },
+                        );
                         continue;
                     }
                     let (start, collection) = (source.span, with_steps(source, &mut steps));
@@ -77,7 +80,7 @@ impl Parser<'_> {
                 let detail = "A splat written as .* cannot hold another.";
                 return Err(self.unexpected("Nested splat expression not allowed", detail).hint("Use [*]."));
             }
-            steps.push(self.step_after_dot(self.span(dot))?);
+            push_to_few(&mut steps, self.step_after_dot(self.span(dot))?);
         }
         let start = source.span;
         self.node(ExprKind::Splat { source, each: with_steps(item, &mut steps) }, start)
@@ -107,7 +110,7 @@ impl Parser<'_> {
                 Kind::OpenBracket => StepKind::Index(self.constant_index()?),
                 _ => return Err(self.unexpected("Invalid character", "A dot or an index is expected here.")),
             };
-            steps.push(Step { kind, span: self.since(start) });
+            push_to_few(&mut steps, Step { kind, span: self.since(start) });
         }
         Ok(Traversal { root: self.text(root).into(), root_span: self.span(root), steps })
     }

@@ -1,34 +1,73 @@
 //! Bodies, arguments and blocks.
 
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use std::ops::Range;
 
-use super::{Parsed, Parser};
+use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_environment::cores;
+
+use super::{Parsed, Parser, push_to_few};
 use crate::body::remove_redefinitions;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Input, Kind, Lexer, Token};
 use crate::{Attribute, Block, Body, Content, Expr, ExprKind, Label};
 
-impl Parser<'_> {
-    pub(super) fn file(mut self, diags: &mut Diagnostics) -> Body {
-        let Content { attributes, blocks } = self.items(false, diags);
-        Body::new(attributes, blocks, self.input.span(0, self.input.text.len()))
+/// How a block ends in a file that is laid out as usual.
+const BLOCK_END: &str = "\n}";
+
+impl<'a> Parser<'a> {
+    /// Later `parts` of the text are parsed on other cores meanwhile.
+    pub(super) fn file(mut self, parts: usize, diags: &mut Diagnostics) -> Body {
+        let (input, mut content) = (self.input, Content::default());
+        let part = |range| Parser::part(input, range);
+        cores::reading_ahead(input.text, BLOCK_END, parts, part, |ahead| {
+            while self.next_item(false, &mut content, diags) {
+                while self.is_between_items()
+                    && let Some((mut later, parser)) = ahead(self.token.start)
+                {
+                    content.attributes.append(&mut later.attributes);
+                    content.blocks.append(&mut later.blocks);
+                    self = parser;
+                }
+            }
+        });
+        remove_redefinitions(&mut content.attributes, "Attribute redefined", diags);
+        Body::new(content.attributes, content.blocks, input.span(0, input.text.len()))
     }
 
-    /// Reads up to the end of the file, or up to the brace that closes the block.
-    fn items(&mut self, in_block: bool, diags: &mut Diagnostics) -> Content {
-        let mut content = Content::default();
-        loop {
-            match self.peek() {
-                Kind::End => break,
-                Kind::CloseBrace if in_block => break,
-                Kind::Newline => _ = self.take(),
-                _ => {
-                    let item = self.item(&mut content, diags);
-                    if diags.absorb(item).is_none() {
-                        self.skip_item(in_block);
-                    }
+    /// The items that start in `range`, if they are sound, and the parser that has read them.
+    fn part(input: Input<'a>, range: Range<usize>) -> Option<(Content, Parser<'a>)> {
+        let mut parser = Parser::new(input, Lexer::code_from(input, range.start), true);
+        let (mut content, mut diags) = (Content::default(), Diagnostics::new());
+        while parser.token.start < range.end
+            && diags.is_empty()
+            && parser.next_item(false, &mut content, &mut diags)
+        {}
+        diags.is_empty().then_some((content, parser))
+    }
+
+    /// Whether a fresh parser would go on from here as this one does.
+    fn is_between_items(&self) -> bool {
+        self.token.kind == Kind::Newline && self.awaited.is_empty() && self.lexer.is_outside_all()
+    }
+
+    /// Reads an item or a line break. False at the end of the file, or at the brace that closes the block.
+    fn next_item(&mut self, in_block: bool, content: &mut Content, diags: &mut Diagnostics) -> bool {
+        match self.peek() {
+            Kind::End => return false,
+            Kind::CloseBrace if in_block => return false,
+            Kind::Newline => _ = self.take(),
+            _ => {
+                let item = self.item(content, diags);
+                if diags.absorb(item).is_none() {
+                    self.skip_item(in_block);
                 }
             }
         }
+        true
+    }
+
+    fn items_of_block(&mut self, diags: &mut Diagnostics) -> Content {
+        let mut content = Content::default();
+        while self.next_item(true, &mut content, diags) {}
         remove_redefinitions(&mut content.attributes, "Attribute redefined", diags);
         content
     }
@@ -49,7 +88,7 @@ impl Parser<'_> {
                 )
             }
             Kind::Name | Kind::OpenQuote | Kind::OpenBrace => {
-                content.blocks.push(self.block(name, diags)?);
+                push_to_few(&mut content.blocks, self.block(name, diags)?);
                 self.end_of_line(
                     "Missing newline after block definition",
                     "A block's closing brace ends its line.",
@@ -78,7 +117,10 @@ impl Parser<'_> {
             Err(error) => (Expr::new(ExprKind::Invalid, name_span), Err(error)),
         };
         let span = name_span.to(expr.span);
-        content.attributes.push(Attribute { name: self.text(name).into(), name_span, expr, span });
+        push_to_few(
+            &mut content.attributes,
+            Attribute { name: self.text(name).into(), name_span, expr, span },
+        );
         outcome
     }
 
@@ -97,12 +139,12 @@ impl Parser<'_> {
                 Kind::OpenBrace => return Ok(labels),
                 Kind::Name => {
                     let name = self.take();
-                    labels.push(Label { text: self.text(name).into(), span: self.span(name) });
+                    push_to_few(&mut labels, Label { text: self.text(name).into(), span: self.span(name) });
                     continue;
                 }
                 Kind::OpenQuote => {
                     let (text, span) = self.plain_string()?;
-                    labels.push(Label { text, span });
+                    push_to_few(&mut labels, Label { text, span });
                     continue;
                 }
                 Kind::Equals => "A block's header is followed by \"{\", without an equals sign.",
@@ -117,7 +159,7 @@ impl Parser<'_> {
         let opener = self.take();
         let opener = self.span(opener);
         let content = match self.peek() {
-            Kind::Newline | Kind::End | Kind::CloseBrace => self.items(true, diags),
+            Kind::Newline | Kind::End | Kind::CloseBrace => self.items_of_block(diags),
             _ => self.single_line_item()?,
         };
         // An earlier error may have skipped the brace, and then says more than this one would.

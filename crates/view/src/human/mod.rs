@@ -16,4 +16,4 @@ pub(crate) use plan::all_is_well;
 pub use plan::{applied, plan};
 pub use query::listings;
 pub use roots::{fates, root_title, roots};
-pub use state::{addresses, instance, state};
+pub use state::{addresses, instance, listing, state};

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use terrane_diag::Diagnostic;
 use terrane_engine::{Action, Mode, Plan, Summary};
+use terrane_environment::cores;
 
 use super::change;
 use crate::Schemas;
@@ -56,9 +57,7 @@ pub(super) fn body(
     if has_resources && is_alone {
         heading(out, &[plan], style);
     }
-    for entry in plan.changes.iter().filter(|it| change::is_shown(it)) {
-        change::planned(out, entry, &schemas.of_change(entry)?.block, style);
-    }
+    entries(out, plan, schemas, style)?;
     out.push_str(&super::invocations::entries(plan, schemas, style)?);
     if has_resources && is_alone {
         counts(out, plan.summary(), style);
@@ -76,6 +75,19 @@ pub(super) fn body(
         put!(*out, "{} The errors below stopped it.\n\n", style.tint(Paint::Danger, "Planning failed."));
     }
     Ok(!is_empty || plan.errored || !drift.is_empty() || !plan.deferred.is_empty())
+}
+
+fn entries(out: &mut String, plan: &Plan, schemas: &dyn Schemas, style: Style) -> Result<(), Diagnostic> {
+    /// Fewer are drawn before a thread has started.
+    const LEAST_PART: usize = 200;
+    let shown: Vec<_> = plan.changes.iter().filter(|it| change::is_shown(it)).collect();
+    let parts = cores::in_parts(shown.len(), LEAST_PART, |range| {
+        shown[range].iter().try_fold(String::new(), |mut text, entry| {
+            change::planned(&mut text, entry, &schemas.of_change(entry)?.block, style);
+            Ok(text)
+        })
+    });
+    parts.into_iter().try_for_each(|text| text.map(|text| out.push_str(&text)))
 }
 
 pub(super) fn no_changes(out: &mut String, mode: Mode, style: Style) {

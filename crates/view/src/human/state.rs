@@ -2,7 +2,7 @@
 
 use terrane_addr::{AbsResourceInstance, DeposedKey};
 use terrane_diag::Diagnostic;
-use terrane_state::{Instance, Object, State};
+use terrane_state::{Instance, Listing, Object, State};
 
 use crate::Schemas;
 use crate::diff::{Options, Pair, Renderer};
@@ -87,11 +87,18 @@ impl Entry<'_> {
 /// One on each line.
 pub fn addresses(instances: &[AbsResourceInstance]) -> String {
     let mut out = String::new();
-    for siblings in instances.chunk_by(|a, b| a.module == b.module && a.resource == b.resource) {
-        let resource = siblings[0].abs_resource().to_string();
-        for instance in siblings {
+    instances.iter().for_each(|address| put!(out, "{address}\n"));
+    out
+}
+
+/// The same for a whole state.
+pub fn listing(listing: &Listing) -> String {
+    let mut out = String::new();
+    for (resource, keys) in listing {
+        let resource = resource.to_string();
+        for key in keys {
             out.push_str(&resource);
-            put!(out, "{}\n", instance.key);
+            put!(out, "{key}\n");
         }
     }
     out

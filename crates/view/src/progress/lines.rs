@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use terrane_engine::{Event, Operation};
 
-use super::tracker::{Label, Task, label};
+use super::tracker::{Label, Task, label, label_of};
+use crate::style::put;
 
 /// `Creating` and `Creation complete`.
 pub(crate) fn verbs(operation: Operation) -> (&'static str, &'static str) {
@@ -65,8 +66,12 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
             } else {
                 verbs(operation).0
             };
-            let mut line = subject(&Task { root: None, address: address.clone(), deposed, operation });
-            line.extend([": ", verb, "...", &suffix(&label(value))]);
+            // Most lines fit, and there is one for every object.
+            let mut line = String::with_capacity(128);
+            put!(line, "{address}");
+            deposed.into_iter().for_each(|key| put!(line, " (deposed object {key})"));
+            line.extend([": ", verb, "..."]);
+            line.extend(label_of(value).into_iter().flat_map(|(key, text)| [" [", key, "=", text, "]"]));
             line
         }
         Event::Finished { failed: true, .. } => return None,

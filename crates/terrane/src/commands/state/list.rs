@@ -25,8 +25,8 @@ pub struct Args {
 
 pub fn run(args: Args, cli: &Cli) -> Exit {
     if args.addresses.is_empty() && args.id.is_none() && !cli.ui.wants_json(args.json) {
-        let instances = cli.root(&args.source.variables)?.stored_addresses(args.source.state.as_deref())?;
-        cli.ui.print(terrane_view::human::addresses(&instances));
+        let listing = cli.root(&args.source.variables)?.stored_listing(args.source.state.as_deref())?;
+        cli.ui.print(terrane_view::human::listing(&listing));
         return Ok(SUCCESS);
     }
     let (state, instances) = select(&args, cli)?;
