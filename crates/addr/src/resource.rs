@@ -68,6 +68,9 @@ impl PartialOrd for Resource {
 /// Names are so short that comparing eight bytes at a time beats a call of `memcmp`.
 #[inline]
 fn cmp_names(ours: &str, theirs: &str) -> Ordering {
+    if std::ptr::eq(ours, theirs) {
+        return Ordering::Equal;
+    }
     let (mut ours, mut theirs) = (ours.as_bytes(), theirs.as_bytes());
     // If these are equal, so is whatever is left after the whole words.
     let ends_alike =

@@ -43,7 +43,8 @@ fn is_plain(layout: Layout) -> bool {
     layout.align() <= size_of::<usize>()
 }
 
-/// Left alone, glibc gives middling blocks back to the kernel, and pays for each page anew.
+/// Left alone, glibc gives middling blocks back to the kernel, and pays for each page anew. It also reserves
+/// 64 MiB for each thread, whose freed blocks no other thread gets.
 pub fn keep_freed_blocks() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     for setting in [libc::M_MMAP_THRESHOLD, libc::M_TOP_PAD, libc::M_TRIM_THRESHOLD] {
@@ -51,10 +52,10 @@ pub fn keep_freed_blocks() {
         unsafe { libc::mallopt(setting, 2 * MIDDLING.end as libc::c_int) };
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if *IS_CRAMPED {
-        // SAFETY: This only limits the number of arenas, each of which reserves 64 MiB.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 2) };
-    }
+    // SAFETY: This only limits the number of arenas.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
 }
 
 /// On exit mimalloc gives back its free blocks one by one, which splits the huge pages that the kernel is about to

@@ -62,7 +62,7 @@ pub fn parse_file(source: &Source, diags: &mut Diagnostics) -> Body {
 
 pub fn parse_native(source: &Source, diags: &mut Diagnostics) -> Body {
     /// Fewer bytes are parsed before a thread has started.
-    const LEAST_PART: usize = 20_000;
+    const LEAST_PART: usize = 10_000;
     parser::file(source.into(), terrane_environment::cores::parts(source.text.len(), LEAST_PART), diags)
 }
 

@@ -21,6 +21,7 @@ use std::collections::btree_map::Entry;
 use std::path::Path;
 
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_environment::cores;
 use terrane_syntax::{Body, parse_file};
 
 use crate::{Module, Resource};
@@ -31,6 +32,9 @@ pub(crate) use mocks::mock_file;
 pub(crate) use providers::ComputedRequirements;
 use providers::{passed_providers, provider_config};
 pub(crate) use test_file::test_file;
+
+/// Fewer are decoded before a thread has started.
+const MANY_MOVES: usize = 400;
 
 /// A parsed file.
 pub(crate) struct File {
@@ -68,17 +72,27 @@ pub(crate) fn module(
     for call in found.of_type("module").filter_map(|it| module_call::decode(it, diags)) {
         module.module_calls.entry(call.name.clone()).or_insert(call);
     }
-    for declaration in ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind)) {
-        let resource = resource::decode(declaration, &module, diags);
-        module.resources.entry(resource.address.clone()).or_insert(Box::new(resource));
-    }
+    let ((), (moved, faults)) = cores::side_by_side(
+        found.of_type("moved").count() >= MANY_MOVES,
+        || {
+            for declaration in
+                ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind))
+            {
+                let resource = resource::decode(declaration, &module, diags);
+                module.resources.entry(resource.address.clone()).or_insert(Box::new(resource));
+            }
+        },
+        || refactoring::moves(&found),
+    );
+    module.moved = moved;
+    diags.extend(faults);
     for declaration in found.of_type("action") {
         let action = actions::action(declaration, &module, diags);
         module.actions.entry(action.address.clone()).or_insert(action);
     }
     module.lists = found.of_type("list").filter_map(|it| lists::list(&it.block, &module, diags)).collect();
     found.of_type("check").for_each(|it| checks::add_check(&it.block, &mut module, diags));
-    refactoring::decode(&found, &mut module, diags);
+    refactoring::removals_and_imports(&found, &mut module, diags);
     module
 }
 

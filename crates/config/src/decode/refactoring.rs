@@ -12,9 +12,12 @@ use super::provisioners::{connection, provisioners};
 use super::{Arguments, duplicate};
 use crate::{Import, ImportKey, Module, Moved, Removed, RemovedTarget, When};
 
-pub(super) fn decode(found: &Declarations, module: &mut Module, diags: &mut Diagnostics) {
-    let schema = BodySchema::new().required("from").required("to");
-    module.moved = found.of_type("moved").filter_map(|it| moved(&it.block, &schema, diags)).collect();
+pub(super) fn moves(found: &Declarations) -> (Vec<Moved>, Diagnostics) {
+    let (schema, mut diags) = (BodySchema::new().required("from").required("to"), Diagnostics::new());
+    (found.of_type("moved").filter_map(|it| moved(&it.block, &schema, &mut diags)).collect(), diags)
+}
+
+pub(super) fn removals_and_imports(found: &Declarations, module: &mut Module, diags: &mut Diagnostics) {
     module.removed = found.of_type("removed").filter_map(|it| removed(&it.block, diags)).collect();
     let schema =
         BodySchema::new().required("to").attributes_named(&["id", "identity", "provider", "for_each"]);

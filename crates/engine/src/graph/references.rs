@@ -195,6 +195,9 @@ impl<'g, 'a> Links<'g, 'a> {
     }
 
     fn traversal(&mut self, traversal: &Traversal, cause: Cause) {
+        if let Some(to) = self.graph.named_value(self.scope, traversal) {
+            return self.push(Edge { cause, ..Edge::structural(to, traversal.span_of(1)) });
+        }
         let reference = match Reference::from_traversal(traversal) {
             Ok(reference) => reference,
             Err(error) => return self.fault(error),
@@ -269,6 +272,16 @@ impl<'a> Graph<'a> {
         let mut links = Links::new(self, context, self.modules[module].expand);
         links.traversal(traversal, Cause::Value);
         links.finish().faults.into_iter().find(Diagnostic::is_error)
+    }
+
+    /// The variable or local that a traversal starts with, in its first step. Most references are such, and
+    /// making a [`Reference`] copies names that all cores share.
+    pub fn named_value(&self, module: ModuleId, traversal: &Traversal) -> Option<NodeId> {
+        match &*traversal.root {
+            "var" => self.find(module, Declared::Variable(traversal.attr(0)?)),
+            "local" => self.find(module, Declared::Local(traversal.attr(0)?)),
+            _ => None,
+        }
     }
 
     /// The node that a reference in `module` names; for a whole module call, its end. `None` for the

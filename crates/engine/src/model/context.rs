@@ -65,6 +65,16 @@ impl Interrupt {
 }
 
 impl Context<'_> {
+    /// [`cores::side_by_side`], unless the run is to keep to one thread.
+    pub(crate) fn side_by_side<A, B: Send>(
+        &self,
+        is_worth: bool,
+        own: impl FnOnce() -> A,
+        other: impl Fn() -> B + Sync,
+    ) -> (A, B) {
+        cores::side_by_side(is_worth && self.parallelism > 1, own, other)
+    }
+
     /// [`cores::in_parts`], unless the run is to keep to one thread.
     pub(crate) fn in_parts<T: Send>(
         &self,

@@ -41,4 +41,9 @@ impl Moves {
         statements.extend(implied::statements(config, state, &statements));
         Moves { order: order::sort(&statements), statements }
     }
+
+    /// Whether checking them takes longer than starting a thread.
+    pub fn are_many(&self) -> bool {
+        self.statements.len() >= 500
+    }
 }

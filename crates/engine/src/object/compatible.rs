@@ -29,18 +29,24 @@ fn object(findings: &mut Findings, block: &Block, planned: &Value, actual: &Valu
         let check = |findings: &mut Findings| value(findings, member(planned, name), member(actual, name));
         let is_secret =
             schema.sensitive || schema.nested.as_ref().is_some_and(|inner| inner.block.has_sensitive());
-        findings.inside(PathStep::Attr(name.clone()), |findings| {
-            if !is_secret {
-                check(findings);
-            } else if !Findings::accepts(check) {
-                findings.report("inconsistent values for sensitive attribute");
-            }
-        });
+        findings.inside(
+            || PathStep::Attr(name.clone()),
+            |findings| {
+                if !is_secret {
+                    check(findings);
+                } else if !Findings::accepts(check) {
+                    findings.report("inconsistent values for sensitive attribute");
+                }
+            },
+        );
     }
     for (name, nested) in &block.block_types {
-        findings.inside(PathStep::Attr(name.clone()), |findings| {
-            blocks(findings, nested.nesting, &nested.block, member(planned, name), member(actual, name));
-        });
+        findings.inside(
+            || PathStep::Attr(name.clone()),
+            |findings| {
+                blocks(findings, nested.nesting, &nested.block, member(planned, name), member(actual, name));
+            },
+        );
     }
 }
 
@@ -90,13 +96,13 @@ fn elements(
 ) {
     if same_shape(planned, actual) {
         for ((step, planned), actual) in planned.steps().zip(actual.children()) {
-            findings.inside(step, |findings| check(findings, planned, actual));
+            findings.inside(|| step.clone(), |findings| check(findings, planned, actual));
         }
         return;
     }
     for (from, to, message) in [(planned, actual, "has vanished"), (actual, planned, "has appeared")] {
         for (step, _) in from.steps().filter(|(step, _)| to.at(step).is_none()) {
-            findings.inside(step, |findings| findings.report(message));
+            findings.inside(|| step.clone(), |findings| findings.report(message));
         }
     }
 }

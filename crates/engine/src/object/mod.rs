@@ -46,22 +46,21 @@ fn same_shape(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Collects errors, each with the place that a walk has reached.
+/// Collects errors. Each gets its path on the way out, so a sound value costs none.
 #[derive(Default)]
 struct Findings {
-    path: Path,
     errors: Vec<PathError>,
 }
 
 impl Findings {
     fn report(&mut self, message: impl Into<String>) {
-        self.errors.push(PathError { path: self.path.clone(), message: message.into() });
+        self.errors.push(PathError { path: Path::new(), message: message.into() });
     }
 
-    fn inside(&mut self, step: PathStep, check: impl FnOnce(&mut Findings)) {
-        self.path.push(step);
+    fn inside(&mut self, step: impl Fn() -> PathStep, check: impl FnOnce(&mut Findings)) {
+        let earlier = self.errors.len();
         check(self);
-        self.path.pop();
+        self.errors[earlier..].iter_mut().for_each(|error| error.path.insert(0, step()));
     }
 
     fn accepts(check: impl FnOnce(&mut Findings)) -> bool {

@@ -48,14 +48,15 @@ fn object(findings: &mut Findings, block: &Block, values: Values<'_>) {
         return;
     }
     for (name, schema) in &block.attributes {
-        findings.inside(PathStep::Attr(name.clone()), |findings| {
-            attribute(findings, schema, values.member(name))
-        });
+        findings.inside(
+            || PathStep::Attr(name.clone()),
+            |findings| attribute(findings, schema, values.member(name)),
+        );
     }
     for (name, nested) in &block.block_types {
         let check =
             |findings: &mut Findings| objects(findings, nested.nesting, &nested.block, values.member(name));
-        findings.inside(PathStep::Attr(name.clone()), check);
+        findings.inside(|| PathStep::Attr(name.clone()), check);
     }
 }
 
@@ -109,7 +110,10 @@ fn objects(findings: &mut Findings, nesting: Nesting, block: &Block, values: Val
         let absent = block.null_value();
         for ((step, planned), config) in planned.steps().zip(config.children()) {
             let prior = prior.at(&step).unwrap_or(&absent);
-            findings.inside(step, |findings| object(findings, block, Values { prior, config, planned }));
+            findings.inside(
+                || step.clone(),
+                |findings| object(findings, block, Values { prior, config, planned }),
+            );
         }
     }
 }

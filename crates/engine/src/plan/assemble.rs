@@ -27,14 +27,22 @@ impl Planning<'_> {
         let invocations = self.invocations(&entries.changes);
         let is_sound = !self.walk.report.has_errors();
         diagnostics.extend(self.walk.finish());
+        let is_whole = is_shown && !self.walk.is_partial() && deferred.changes.is_empty();
         // After an error not all instances are known, so sound moves would be blamed.
-        if let Some(moves) = moves.filter(|_| is_sound) {
-            moves.validate(&self.walk, diagnostics);
-            if is_shown && !self.walk.is_partial() && deferred.changes.is_empty() {
-                self.moved.results.warn_of_undeclared(&self.walk, &setting.removals, diagnostics);
-            }
-        }
-        let mut plan = self.assemble(entries, deferred, invocations, options);
+        let moves = moves.filter(|_| is_sound);
+        let (mut plan, faults) = self.walk.context.side_by_side(
+            moves.is_some_and(Moves::are_many),
+            || self.assemble(entries, deferred, invocations, options),
+            || {
+                let mut faults = Diagnostics::new();
+                moves.inspect(|moves| moves.validate(&self.walk, &mut faults));
+                if moves.is_some() && is_whole {
+                    self.moved.results.warn_of_undeclared(&self.walk, &setting.removals, &mut faults);
+                }
+                faults
+            },
+        );
+        diagnostics.extend(faults);
         if is_sound && is_shown {
             diagnostics.extend(self.note_on_outputs(&plan));
         }

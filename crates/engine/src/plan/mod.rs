@@ -39,7 +39,6 @@ mod verify;
 use terrane_addr::AbsResourceInstance;
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_environment::cores;
 use terrane_state::State;
 
 pub use adopt::import;
@@ -101,9 +100,8 @@ fn prepare_and_plan(
 ) -> Option<Plan> {
     /// Fewer are done before a thread has started.
     const MANY: usize = 300;
-    let is_worth =
-        context.parallelism > 1 && state.resources.len() + context.config.module.moved.len() >= MANY;
-    let (setting, ((moves, moved), blocked)) = cores::side_by_side(
+    let is_worth = state.resources.len() + context.config.module.moved.len() >= MANY;
+    let (setting, ((moves, moved), blocked)) = context.side_by_side(
         is_worth,
         || Setting::prepare(context, state, &options.inputs, diagnostics),
         || {

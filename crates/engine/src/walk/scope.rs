@@ -78,6 +78,11 @@ impl Walk<'_> {
 
 impl Scope for PlacedScope<'_, '_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        if let Some(node) = self.walk.graph.named_value(self.place.module, traversal)
+            && !self.place.is_departed()
+        {
+            return Ok((self.value(node), 1));
+        }
         let reference = Reference::from_traversal(traversal)?;
         let Some(node) = self.walk.graph.referent(self.place.module, &reference)? else {
             let value = self.symbol(&reference.subject).map_err(|error| error.at(reference.span))?;
@@ -89,11 +94,7 @@ impl Scope for PlacedScope<'_, '_> {
         Ok(match &reference.subject {
             Referenceable::Resource { key, .. } => self.resource(node, key, reference.consumed),
             Referenceable::ModuleCall { key, .. } => self.module_call(node, key, reference.consumed),
-            _ => {
-                let own = self.place.own.as_ref().filter(|(own, _)| *own == node).map(|(_, value)| value);
-                let value = own.or_else(|| self.walk.value(node, self.place.frame));
-                (value.cloned().unwrap_or_else(Value::dynamic), reference.consumed)
-            }
+            _ => (self.value(node), reference.consumed),
         })
     }
 
@@ -141,6 +142,11 @@ impl Scope for PlacedScope<'_, '_> {
 }
 
 impl PlacedScope<'_, '_> {
+    fn value(&self, node: NodeId) -> Value {
+        let own = self.place.own.as_ref().filter(|(own, _)| *own == node).map(|(_, value)| value);
+        own.or_else(|| self.walk.value(node, self.place.frame)).cloned().unwrap_or_else(Value::dynamic)
+    }
+
     fn resource(&self, node: NodeId, key: &InstanceKey, consumed: usize) -> (Value, usize) {
         let without_key = consumed - usize::from(!key.is_none());
         let Some(instances) = self.walk.instances(node).get(self.place.frame) else {
