@@ -3,7 +3,7 @@
 use terrane_config::{Check, Condition, Import, ImportKey, Output, Provisioner, Variable, When};
 use terrane_diag::Span;
 
-use super::references::{Linked, Links, SelfReference, Timing};
+use super::references::{Links, Remarks, SelfReference, Timing};
 use super::{Binding, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ProviderNode, ROOT, ResourceNode};
 use crate::Context;
 use crate::schedule::Dag;
@@ -22,14 +22,17 @@ impl<'a> Graph<'a> {
             };
             nodes.map(link).collect::<Vec<_>>()
         });
-        for (node, linked) in self.nodes.indices().zip(linked.into_iter().flatten()) {
-            let Linked { edges, faults, deferred, self_reference } = linked;
-            self.deferred_faults.extend(deferred);
+        for (node, (edges, remarks)) in self.nodes.indices().zip(linked.into_iter().flatten()) {
             self.nodes[node].edges = edges;
+            let Some(Remarks { faults, deferred, self_reference }) = remarks.map(|it| *it) else { continue };
+            self.deferred_faults.extend(deferred);
             self.nodes[node].faults.extend(faults);
             if let NodeKind::Resource(resource) = &mut self.nodes[node].kind {
                 resource.self_reference = self_reference;
             }
+        }
+        for module in self.modules.iter().skip(1) {
+            self.nodes[module.close].edges.reserve_exact(1 + module.names.len() + module.children.len());
         }
         self.nodes.indices().for_each(|node| self.enclose(node));
         self.dag = Dag::with_steps(self.nodes.len());

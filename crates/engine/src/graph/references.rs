@@ -32,10 +32,9 @@ pub(super) enum Timing {
     IfEvaluated,
 }
 
-/// What one node's declaration comes to.
+/// What one node's declaration comes to, besides its edges. For most nodes that is nothing.
 #[derive(Default)]
-pub(super) struct Linked {
-    pub edges: Vec<Edge>,
+pub(super) struct Remarks {
     pub faults: Diagnostics,
     /// By the module whose names the expression uses, and its place.
     pub deferred: Vec<((ModuleId, Span), Diagnostics)>,
@@ -49,7 +48,8 @@ pub(super) struct Links<'g, 'a> {
     /// The module whose names are meant.
     pub scope: ModuleId,
     pub own: SelfReference,
-    found: Linked,
+    edges: Vec<Edge>,
+    found: Remarks,
     /// While present, it takes what a schema says against a reference.
     schema_faults: Option<Diagnostics>,
 }
@@ -57,11 +57,22 @@ pub(super) struct Links<'g, 'a> {
 impl<'g, 'a> Links<'g, 'a> {
     pub fn new(graph: &'g Graph<'a>, context: &'g Context<'a>, node: NodeId) -> Self {
         let (scope, own) = (graph.nodes[node].module, SelfReference::Cycle);
-        Links { graph, context, node, scope, own, found: Linked::default(), schema_faults: None }
+        Links {
+            graph,
+            context,
+            node,
+            scope,
+            own,
+            edges: Vec::new(),
+            found: Remarks::default(),
+            schema_faults: None,
+        }
     }
 
-    pub fn finish(self) -> Linked {
-        self.found
+    pub fn finish(self) -> (Vec<Edge>, Option<Box<Remarks>>) {
+        let Remarks { faults, deferred, self_reference } = &self.found;
+        let has_remarks = !faults.is_empty() || !deferred.is_empty() || self_reference.is_some();
+        (self.edges, has_remarks.then(|| Box::new(self.found)))
     }
 
     pub fn fault(&mut self, fault: Diagnostic) {
@@ -71,8 +82,8 @@ impl<'g, 'a> Links<'g, 'a> {
     pub fn push(&mut self, edge: Edge) {
         if edge.to != self.node || self.own == SelfReference::Cycle {
             // Most nodes have one edge besides that to their module, and `push` would make room for four.
-            self.found.edges.reserve_exact(if self.found.edges.is_empty() { 2 } else { 0 });
-            self.found.edges.push(edge);
+            self.edges.reserve_exact(if self.edges.is_empty() { 2 } else { 0 });
+            self.edges.push(edge);
         } else if self.own == SelfReference::RefusedByPlan {
             self.found.self_reference.get_or_insert(edge.span);
         }
@@ -113,7 +124,7 @@ impl<'g, 'a> Links<'g, 'a> {
         traversals: impl IntoIterator<Item = &'e Traversal>,
         timing: Timing,
     ) {
-        let (first_edge, first_fault) = (self.found.edges.len(), self.found.faults.len());
+        let (first_edge, first_fault) = (self.edges.len(), self.found.faults.len());
         traversals.into_iter().for_each(|traversal| self.traversal(traversal, Cause::Value));
         if timing == Timing::IfEvaluated && self.found.faults.len() > first_fault {
             let faults = self.found.faults.drain(first_fault..).collect();
@@ -143,7 +154,7 @@ impl<'g, 'a> Links<'g, 'a> {
             edge.path.is_empty()
                 && self.graph.resource(edge.to).is_some_and(|to| to.mode() == ResourceMode::Data)
         };
-        if self.found.edges[first_edge..].iter().any(reads_whole_data) {
+        if self.edges[first_edge..].iter().any(reads_whole_data) {
             expr.walk(&mut |part| self.narrow(part, first_edge));
         }
     }
@@ -167,7 +178,7 @@ impl<'g, 'a> Links<'g, 'a> {
         };
         let graph = self.graph;
         let is_repeated = |edge: &Edge| graph.resource(edge.to).is_some_and(has_keys) && edge.key.is_none();
-        let edges = self.found.edges[first_edge..].iter_mut();
+        let edges = self.edges[first_edge..].iter_mut();
         for edge in edges.filter(|edge| edge.span == collection.span && is_repeated(edge)) {
             edge.path = path_of(steps);
         }
@@ -271,7 +282,7 @@ impl<'a> Graph<'a> {
     ) -> Option<Diagnostic> {
         let mut links = Links::new(self, context, self.modules[module].expand);
         links.traversal(traversal, Cause::Value);
-        links.finish().faults.into_iter().find(Diagnostic::is_error)
+        links.found.faults.into_iter().find(Diagnostic::is_error)
     }
 
     /// The variable or local that a traversal starts with, in its first step. Most references are such, and

@@ -41,6 +41,7 @@ impl Moves {
         let mut results = MoveResults::default();
         let Some(order) = self.order.as_ref().ok().filter(|order| !order.is_empty()) else { return results };
         let mut tree = Tree::of(state);
+        results.landings.reserve(order.len());
         let mut blocking_spans = BTreeSet::new();
         for statement in order.iter().map(|&index| &self.statements[index]).filter(|s| s.from != s.to) {
             let modules = match &statement.implied_in {
@@ -73,12 +74,11 @@ impl MoveResults {
     }
 
     fn record_arrivals(&mut self, tree: Tree) {
-        let mut arrivals = tree.into_occupants();
-        arrivals.retain(|(now, then)| *now != then.origin);
-        self.moved.reserve(arrivals.len());
-        self.written.reserve(arrivals.len());
-        for (address, occupant) in arrivals {
+        self.moved.reserve(self.landings.len());
+        self.written.reserve(self.landings.len());
+        for (address, occupant) in tree.into_occupants().filter(|(now, then)| *now != then.origin) {
             if let Some(landing) = occupant.mark.and_then(|mark| self.landings.get_mut(mark)) {
+                landing.instances.reserve_exact(usize::from(landing.instances.is_empty()));
                 landing.instances.push(address.clone());
                 self.written.insert(address.clone());
             }
@@ -91,11 +91,12 @@ impl MoveResults {
 /// All leave before any arrives, since one may be headed for the address that another vacates. An instance
 /// keeps its own provider, which the planner needs for a move across types.
 fn relocate(state: &mut State, moved: &PreviousAddresses) {
-    let departures = moved.iter().filter_map(|(to, from)| {
+    let mut departures = Vec::with_capacity(moved.len());
+    departures.extend(moved.iter().filter_map(|(to, from)| {
         let unknown_fields = state.resources.get(&from.abs_resource())?.unknown_fields.clone();
         Some((to, state.remove_instance(from)?, unknown_fields))
-    });
-    for (to, instance, unknown_fields) in departures.collect::<Vec<_>>() {
+    }));
+    for (to, instance, unknown_fields) in departures {
         let fresh = || Arc::new(ResourceState { instances: Default::default(), unknown_fields });
         let resource = state.resources.entry(to.abs_resource()).or_insert_with(fresh);
         Arc::make_mut(resource).instances.insert(to.key.clone(), instance);

@@ -32,12 +32,11 @@ pub struct Moves {
 
 impl Moves {
     pub fn collect(config: &Config, state: &State) -> Moves {
-        let mut statements: Vec<_> = config
-            .walk()
-            .flat_map(|module| {
-                module.module.moved.iter().filter_map(|block| Statement::written(&module.path, block))
-            })
-            .collect();
+        let mut statements = Vec::new();
+        for Config { path, module, .. } in config.walk() {
+            statements.reserve(module.moved.len());
+            statements.extend(module.moved.iter().filter_map(|block| Statement::written(path, block)));
+        }
         statements.extend(implied::statements(config, state, &statements));
         Moves { order: order::sort(&statements), statements }
     }

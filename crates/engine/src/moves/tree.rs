@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
-use terrane_addr::{AbsResourceInstance, InstanceKey, ModuleInstance, ModuleStep, Name, Resource};
+use terrane_addr::{
+    AbsResource, AbsResourceInstance, InstanceKey, ModuleInstance, ModuleStep, Name, Resource,
+};
 use terrane_state::{ByKey, State};
 
 use super::statement::Movable;
@@ -60,16 +62,13 @@ impl Tree {
     }
 
     /// Every instance, with the address that it has now.
-    pub fn into_occupants(self) -> Vec<(AbsResourceInstance, Occupant)> {
-        let mut occupants = Vec::new();
-        for (module, resources) in self.into_modules(ModuleInstance::root()) {
-            for (resource, instances) in resources {
-                let resource = resource.absolute(&module);
-                occupants
-                    .extend(instances.into_iter().map(|(key, occupant)| (resource.instance(key), *occupant)));
-            }
-        }
-        occupants
+    pub fn into_occupants(self) -> impl Iterator<Item = (AbsResourceInstance, Occupant)> {
+        self.into_modules(ModuleInstance::root()).into_iter().flat_map(|(module, resources)| {
+            resources.into_iter().flat_map(move |(resource, instances)| {
+                let resource = AbsResource { module: module.clone(), resource };
+                instances.into_iter().map(move |(key, occupant)| (resource.instance(key), *occupant))
+            })
+        })
     }
 
     /// The modules that hold resources, parents first, addressed as if this one were at `address`.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, ConfigResource, DeposedKey, ProviderInstance};
 use terrane_state::{Object, State};
@@ -12,7 +13,7 @@ use crate::stored::Live;
 
 pub(super) struct Inventory {
     pub groups: Vec<Group>,
-    by_node: FxHashMap<NodeId, usize>,
+    by_node: IndexVec<NodeId, Option<u32>>,
 }
 
 pub(super) struct Group {
@@ -34,7 +35,7 @@ pub(super) struct StoredObject {
 
 impl Inventory {
     pub fn new(graph: &Graph<'_>, state: &State) -> Inventory {
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<Group> = Vec::with_capacity(state.resources.len().min(graph.nodes.len()));
         let mut positions = FxHashMap::<ConfigResource, usize>::default();
         for (resource, stored) in &state.resources {
             let mut new_group = |address: ConfigResource| {
@@ -59,8 +60,10 @@ impl Inventory {
                 }));
             }
         }
-        let by_node =
-            groups.iter().enumerate().filter_map(|(position, group)| Some((group.node?, position))).collect();
+        let mut by_node = graph.per_node(None);
+        for (position, group) in (0..).zip(&groups) {
+            group.node.into_iter().for_each(|node| by_node[node] = Some(position));
+        }
         Inventory { groups, by_node }
     }
 
@@ -74,7 +77,7 @@ impl Inventory {
     }
 
     pub fn group_of(&self, node: NodeId) -> Option<&Group> {
-        self.by_node.get(&node).map(|&position| &self.groups[position])
+        self.by_node[node].map(|position| &self.groups[position as usize])
     }
 
     /// The current object of a declared instance.

@@ -32,7 +32,8 @@ pub(super) struct Planner<'p, 'a> {
     managed: ManagedPlanner<'p, 'a>,
     leftovers: LeftoverPlanner<'p, 'a>,
     generator: Generator<'p, 'a>,
-    work: IndexVec<NodeId, OnceLock<Work<'a>>>,
+    /// Boxed, since most nodes are no resources.
+    work: IndexVec<NodeId, OnceLock<Box<Work<'a>>>>,
 }
 
 /// What the instances of one resource block share.
@@ -124,7 +125,8 @@ impl<'p, 'a> Planner<'p, 'a> {
         }
         let addresses = all.iter().flat_map(|it| (0..it.len()).map(|position| it.address_at(position)));
         walk.expect_checks(node, addresses.map(Checkable::Resource));
-        let parts = self.work[node].get_or_init(|| work).tasks.len().div_ceil(block_batch(resource));
+        let parts =
+            self.work[node].get_or_init(|| Box::new(work)).tasks.len().div_ceil(block_batch(resource));
         if parts == 1 { self.part(node.into(), 0).map(|()| 0) } else { Ok(parts) }
     }
 
@@ -145,7 +147,7 @@ impl<'p, 'a> Planner<'p, 'a> {
         let group = inventory.group_of(node);
         let objects = group.map_or(&[][..], |group| &group.objects);
         let mut is_claimed = vec![false; objects.len()];
-        let mut tasks = Vec::new();
+        let mut tasks = Vec::with_capacity(objects.len());
         let decode =
             |stored: &StoredObject| crate::decode_object(&stored.object, &resource.schema.block).ok();
         for (frame, instances) in walk.instances(node).iter_enumerated() {

@@ -11,7 +11,7 @@ use terrane_state::{Object, State};
 use terrane_value::{Marks, Value};
 
 use super::{Cell, Expansion, FrameId, Place, Shape, Walk, each};
-use crate::graph::{NodeId, ResourceNode};
+use crate::graph::{ModuleId, NodeId, ResourceNode};
 use crate::schedule::Reported;
 use crate::stored::decode_object;
 use crate::{Action, Mode, Plan};
@@ -22,7 +22,8 @@ pub(crate) struct Instances {
     pub expansion: Expansion,
     /// Shared by the evaluations of the instances.
     pub memo: Memo,
-    place: Place,
+    /// A whole [`Place`] is large.
+    place: (ModuleId, FrameId, Option<NodeId>),
     values: Mutex<Vec<Option<Value>>>,
     /// The stored instances that are not declared, and that the run leaves where they are.
     surplus: Mutex<BTreeMap<InstanceKey, Value>>,
@@ -30,7 +31,7 @@ pub(crate) struct Instances {
 }
 
 impl Instances {
-    fn new(address: AbsResource, place: Place, expansion: Expansion) -> Self {
+    fn new(address: AbsResource, place: (ModuleId, FrameId, Option<NodeId>), expansion: Expansion) -> Self {
         let values = Mutex::new(vec![None; expansion.keys.len()]);
         Instances {
             address,
@@ -52,7 +53,9 @@ impl Instances {
     }
 
     pub fn place_at(&self, position: usize) -> Place {
-        self.place.clone().repeating(self.expansion.repeat(position))
+        let (module, frame, reader) = self.place;
+        let place = Place::new(module, frame).repeating(self.expansion.repeat(position));
+        reader.into_iter().fold(place, Place::read_for)
     }
 
     pub fn set(&self, position: usize, value: Value) {
@@ -103,9 +106,13 @@ impl Walk<'_> {
         let mut taken = 0;
         let all = each(self.frames_of(node)?, |(position, frame)| {
             let place = Place::new(module, position).read_for(node);
-            let expansion = self.expand(node, place.clone(), &resource.block.repetition, taken)?;
+            let expansion = self.expand(node, place, &resource.block.repetition, taken)?;
             taken += expansion.keys.len();
-            Ok(Instances::new(resource.block.address.absolute(&frame.address), place, expansion))
+            Ok(Instances::new(
+                resource.block.address.absolute(&frame.address),
+                (module, position, Some(node)),
+                expansion,
+            ))
         })?;
         self.fill(node, Cell::Instances(all.into()));
         Ok(self.instances(node))
@@ -170,7 +177,7 @@ impl Walk<'_> {
             } else {
                 Expansion::of_keys(shape, keys)
             };
-            let instances = Instances::new(address, Place::new(module, position), expansion);
+            let instances = Instances::new(address, (module, position, None), expansion);
             for (position, object) in objects.into_iter().enumerate() {
                 instances.set(
                     position,

@@ -1,6 +1,7 @@
 //! The members of an entry of `instances` that describe its object.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -106,14 +107,16 @@ impl<'a> ObjectReader<'a> {
         if texts != self.last_dependencies.0 {
             let mut resources = Vec::with_capacity(texts.len());
             for text in &texts {
-                if !self.resources.contains_key(text) {
-                    // Terraform 0.13 recorded the keys of modules here.
-                    let invalid =
-                        |_| reader.error(format!("the dependency {text:?} is not a resource's address"));
-                    self.resources
-                        .insert(text.clone(), text.parse::<AbsResource>().map_err(invalid)?.config());
-                }
-                resources.extend(self.resources.get(text).cloned());
+                let resource = match self.resources.entry(text.clone()) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(slot) => {
+                        // Terraform 0.13 recorded the keys of modules here.
+                        let invalid =
+                            |_| reader.error(format!("the dependency {text:?} is not a resource's address"));
+                        slot.insert(text.parse::<AbsResource>().map_err(invalid)?.config())
+                    }
+                };
+                resources.push(resource.clone());
             }
             self.last_dependencies = (texts, resources.into_iter().collect());
         }
