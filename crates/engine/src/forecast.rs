@@ -104,7 +104,7 @@ fn derived_names(context: &Context<'_>, plan: &Plan) -> BTreeSet<(Str, Str)> {
     };
     // For each node, whether it reads a new block, and whether it reads any other.
     let mut sources = index_vec![(false, false); graph.nodes.len()];
-    for node in graph.dag.order() {
+    for &node in &graph.order {
         // What only a condition reads is no part of the value.
         let is_in_value = |edge: &&Edge| match graph.nodes[node].kind {
             NodeKind::Output(output) => output.expr.span.encloses(edge.span),

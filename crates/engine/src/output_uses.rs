@@ -43,7 +43,7 @@ impl Graph<'_> {
     pub fn outputs_behind(&self, reader: NodeId) -> IndexVec<NodeId, BTreeSet<Option<Str>>> {
         let mut behind = index_vec![BTreeSet::new(); self.nodes.len()];
         self.output_uses(reader).into_iter().for_each(|it| _ = behind[it.node].insert(it.name));
-        for node in self.dag.order() {
+        for &node in &self.order {
             let upstream: Vec<_> =
                 self.dag.dependencies(node).iter().flat_map(|&it| behind[it].clone()).collect();
             behind[node].extend(upstream);
@@ -55,7 +55,7 @@ impl Graph<'_> {
     fn output_uses(&self, reader: NodeId) -> Vec<OutputUse> {
         let mut passed: FxHashMap<NodeId, Vec<PathStep>> = [(reader, Vec::new())].into_iter().collect();
         let mut uses = Vec::new();
-        for node in self.dag.order() {
+        for &node in &self.order {
             let edges = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
             let reads: Vec<_> =
                 edges.filter_map(|edge| Some((edge, passed.get(&edge.to)?.clone()))).collect();

@@ -73,6 +73,13 @@ pub fn reading_ahead<T: Send, R>(
     })
 }
 
+/// Frees something large on another core. A process that ends meanwhile does not wait for that.
+pub fn discard(garbage: impl Send + 'static) {
+    if count() > 1 {
+        drop(Builder::new().stack_size(memory::stack_bytes()).spawn(move || drop(garbage)));
+    }
+}
+
 fn start<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> T + Send + 'scope,

@@ -159,8 +159,15 @@ impl std::ops::Deref for SensitivePaths {
 }
 
 /// The resources that an object depends on, directly or not, in the order of their text. Cheap to clone.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct Dependencies(Arc<[ConfigResource]>);
+
+/// An `Arc` of a slice compares the items even with itself.
+impl PartialEq for Dependencies {
+    fn eq(&self, other: &Dependencies) -> bool {
+        self.ptr_eq(other) || self.0 == other.0
+    }
+}
 
 impl Dependencies {
     /// Whether both are the very same list, as those of one resource's instances mostly are.

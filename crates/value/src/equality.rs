@@ -12,7 +12,7 @@ impl PartialEq for Value {
                 (Kind::Unknown(a), Kind::Unknown(b)) => a == b,
                 (Kind::Bool(a), Kind::Bool(b)) => a == b,
                 (Kind::Number(a), Kind::Number(b)) => a == b,
-                (Kind::String(a), Kind::String(b)) => a == b,
+                (Kind::String(a), Kind::String(b)) => std::sync::Arc::ptr_eq(a, b) || a == b,
                 (Kind::List(a), Kind::List(b)) | (Kind::Set(a), Kind::Set(b)) => {
                     a.ptr_eq(b) || (**a == **b && a.ty() == b.ty())
                 }

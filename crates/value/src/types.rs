@@ -246,7 +246,7 @@ pub struct ObjectType {
     /// Empty when no attribute is optional.
     optional: Box<[bool]>,
     has_dynamic: bool,
-    has_optional: bool,
+    pub(crate) has_optional: bool,
     /// Tells most unequal types apart without comparing them.
     fingerprint: u64,
     plain: std::sync::OnceLock<Type>,
@@ -302,6 +302,10 @@ impl ObjectType {
         self.position(name).or_else(|| self.position(&crate::normalize(name.into())))
     }
 
+    pub(crate) fn has_names_of(&self, other: &ObjectType) -> bool {
+        Arc::ptr_eq(&self.names, &other.names) || self.names == other.names
+    }
+
     pub fn get(&self, name: &str) -> Option<&Type> {
         self.types.get(self.position(name)?)
     }
@@ -314,7 +318,7 @@ impl ObjectType {
 impl PartialEq for ObjectType {
     fn eq(&self, other: &Self) -> bool {
         self.fingerprint == other.fingerprint
-            && (Arc::ptr_eq(&self.names, &other.names) || self.names == other.names)
+            && self.has_names_of(other)
             && self.optional == other.optional
             && self.types == other.types
     }

@@ -98,9 +98,13 @@ impl Value {
     /// An object with the attribute names of `ty`, given one value for each in order. It shares the names,
     /// and the type too if the values have it, which makes it the cheapest way to build many alike.
     pub fn object_like(ty: &Arc<ObjectType>, values: Vec<Value>) -> Value {
-        let plain = Type::Object(ty.clone()).without_optional();
-        let fits = values.iter().map(Value::ty).eq(plain.children());
-        Value::new(Kind::Object(Fields::new(fits.then_some(plain), ty.names.clone(), values)))
+        let fits = |types: &[Type]| values.iter().map(Value::ty).eq(types);
+        // All cores share a schema's type, so it is copied only to be kept.
+        let own = match ty.has_optional {
+            true => Some(Type::Object(ty.clone()).without_optional()).filter(|plain| fits(plain.children())),
+            false => fits(ty.types()).then(|| Type::Object(ty.clone())),
+        };
+        Value::new(Kind::Object(Fields::new(own, ty.names.clone(), values)))
     }
 
     /// A list, set or tuple, as `ty` says.

@@ -52,7 +52,7 @@ impl Ancestry {
         let counts: IndexVec<NodeId, bool> =
             graph.nodes.indices().map(|it| graph.resource(it).is_some_and(&counts)).collect();
         let (mut by_sources, mut sources) = (FxHashMap::<Arc<[Source]>, FamilyId>::default(), Vec::new());
-        for node in if counts.iter().any(|it| *it) { graph.dag.order() } else { Vec::new() } {
+        for &node in if counts.iter().any(|it| *it) { &graph.order[..] } else { &[] } {
             sources.clear();
             sources.extend(graph.dag.dependencies(node).iter().filter_map(|&it| match counts[it] {
                 true => Some(Source::Resource(it)),

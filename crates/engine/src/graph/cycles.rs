@@ -8,7 +8,7 @@ use super::{Graph, NodeId};
 
 impl Graph<'_> {
     pub(super) fn cycle_errors(&self) -> Diagnostics {
-        if self.dag.order().len() == self.nodes.len() {
+        if self.order.len() == self.nodes.len() {
             return Diagnostics::new();
         }
         self.dag.shortest_cycles().iter().map(|cycle| self.cycle_error(cycle)).collect()

@@ -39,6 +39,7 @@ impl<'a> Graph<'a> {
         for (id, node) in self.nodes.iter_enumerated() {
             node.edges.iter().for_each(|edge| self.dag.wait(id, edge.to));
         }
+        self.order = self.dag.order();
     }
 
     fn bind_provider(&mut self, context: &Context<'a>, node: NodeId) {

@@ -64,6 +64,8 @@ pub(crate) struct Graph<'a> {
     pub modules: IndexVec<ModuleId, ModuleNode<'a>>,
     pub nodes: IndexVec<NodeId, Node<'a>>,
     pub dag: Dag<NodeId>,
+    /// All nodes, each after those that it waits for.
+    pub order: Vec<NodeId>,
     resources: FxHashMap<ConfigResource, NodeId>,
     /// Of each resource that has any, in order.
     triggers: BTreeMap<NodeId, Vec<NodeId>>,
@@ -196,6 +198,7 @@ impl<'a> Graph<'a> {
             modules: IndexVec::new(),
             nodes: IndexVec::new(),
             dag: Dag::with_steps(0),
+            order: Vec::new(),
             resources: FxHashMap::default(),
             triggers: BTreeMap::new(),
             providers: FxHashMap::default(),

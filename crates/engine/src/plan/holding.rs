@@ -186,7 +186,7 @@ impl Planning<'_> {
         if held.is_empty() {
             return false;
         }
-        for node in graph.dag.order() {
+        for &node in &graph.order {
             let mut upstream = graph.dag.dependencies(node).iter();
             let cause = upstream
                 .find_map(|&it| held.contains_key(&it).then_some(it).or(self.walk.deferrals.behind(it)));

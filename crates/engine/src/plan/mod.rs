@@ -185,8 +185,9 @@ impl<'a> Setting<'a> {
                 diagnostics,
             ));
         }
-        let mut plan =
-            Planning::run(self, &moved, options, policy).finish(self, options, Some(moves), diagnostics);
+        let planning = Planning::run(self, &moved, options, policy);
+        let mut plan = planning.finish(self, options, Some(moves), diagnostics);
+        planning.free();
         diagnostics.extend(self.guard_plan(&plan, options));
         plan.errored = diagnostics.has_errors();
         Some(plan)

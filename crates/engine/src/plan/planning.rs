@@ -1,6 +1,7 @@
 //! What the parts of the planner share while they walk, and what is left when they are done.
 
 use terrane_addr::AbsResourceInstance;
+use terrane_environment::cores;
 use terrane_value::Value;
 
 use super::draft::Draft;
@@ -47,6 +48,14 @@ impl<'a> Planning<'a> {
         let planning = Planning { policy, walk, moved, inventory, draft };
         Planner::new(&planning, &setting.removals, options).run();
         planning
+    }
+
+    pub fn free(self) {
+        /// The values of fewer nodes are freed before a thread has started.
+        const MANY: usize = 2000;
+        if self.walk.graph.nodes.len() >= MANY && self.walk.context.parallelism > 1 {
+            cores::discard((self.walk.into_garbage(), self.inventory));
+        }
     }
 
     pub fn moved_from(&self, address: &AbsResourceInstance) -> Option<&AbsResourceInstance> {

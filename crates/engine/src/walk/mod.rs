@@ -187,6 +187,14 @@ impl<'a> Walk<'a> {
         self.name_unknown_sources(&mut diagnostics);
         diagnostics
     }
+
+    /// Lets go of the providers at once, and leaves the values to be freed.
+    pub fn into_garbage(mut self) -> impl Send + 'static {
+        let connections =
+            self.cells.iter_mut().filter(|cell| matches!(cell.get(), Some(Cell::Connections(_))));
+        connections.for_each(|cell| drop(cell.take()));
+        self.cells
+    }
 }
 
 struct Parts<F> {

@@ -1,5 +1,6 @@
 //! Sorting what a body holds by a schema, before anything is evaluated.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
@@ -10,8 +11,8 @@ use terrane_value::{Str, Type};
 const DYNAMIC: &str = "dynamic";
 
 /// The arguments and blocks of a body, `dynamic` ones included, with everything else reported.
-pub(crate) fn read(body: &Body, schema: &schema::Block, diags: &mut Diagnostics) -> Content {
-    let items = body.items();
+pub(crate) fn read<'b>(body: &'b Body, schema: &schema::Block, diags: &mut Diagnostics) -> Cow<'b, Content> {
+    let items = body.lent_items();
     // Schemas are far larger than the bodies that use them, so a valid body avoids listing its schema.
     if body.is_native() && fits(&items, schema) {
         return items;
@@ -30,7 +31,7 @@ pub(crate) fn read(body: &Body, schema: &schema::Block, diags: &mut Diagnostics)
         }
         is_known
     });
-    content
+    Cow::Owned(content)
 }
 
 fn fits(items: &Content, schema: &schema::Block) -> bool {

@@ -4,6 +4,7 @@ mod json;
 mod native;
 mod schema;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -111,7 +112,10 @@ impl Body {
 
     /// A body as if written in native syntax.
     pub fn new(attributes: Vec<Attribute>, blocks: Vec<Block>, span: Span) -> Body {
-        Body { form: Form::Native(Arc::new(NativeBody { attributes, blocks, span })), taken: None }
+        Body {
+            form: Form::Native(Arc::new(NativeBody { content: Content { attributes, blocks }, span })),
+            taken: None,
+        }
     }
 
     pub(crate) fn from_json(value: Expr) -> Body {
@@ -176,6 +180,14 @@ impl Body {
         })
     }
 
+    /// [`Body::items`], without a copy where nothing has been taken.
+    pub fn lent_items(&self) -> Cow<'_, Content> {
+        match (&self.form, &self.taken) {
+            (Form::Native(native), None) => Cow::Borrowed(&native.content),
+            _ => Cow::Owned(self.items()),
+        }
+    }
+
     fn read(&self, schema: &BodySchema, exhaustive: bool, diags: &mut Diagnostics) -> Content {
         let content = self.merge_layers(|layer| match &layer.form {
             Form::Native(native) => native.read(layer, schema, exhaustive, diags),
@@ -225,6 +237,9 @@ impl Body {
                 form: Form::Merged(layers.iter().map(|l| l.without(schema)).collect()),
                 taken: None,
             };
+        }
+        if matches!(&self.form, Form::Native(native) if !native.has_any_of(schema)) {
+            return self.clone();
         }
         let taken = Taken { schema: schema.clone(), earlier: self.taken.clone() };
         Body { form: self.form.clone(), taken: Some(Arc::new(taken)) }

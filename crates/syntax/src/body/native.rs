@@ -6,8 +6,7 @@ use super::{Attribute, Block, BlockSchema, Body, BodySchema, Content};
 
 #[derive(Debug)]
 pub(super) struct NativeBody {
-    pub attributes: Vec<Attribute>,
-    pub blocks: Vec<Block>,
+    pub content: Content,
     pub span: Span,
 }
 
@@ -21,7 +20,7 @@ impl NativeBody {
     ) -> Content {
         let mut content = Content::default();
         if exhaustive {
-            content.blocks.reserve_exact(self.blocks.len());
+            content.blocks.reserve_exact(self.content.blocks.len());
         }
         for attribute in self.attributes_left(view) {
             if schema.has_attribute(&attribute.name) {
@@ -60,12 +59,17 @@ impl NativeBody {
         }
     }
 
+    pub fn has_any_of(&self, schema: &BodySchema) -> bool {
+        self.content.attributes.iter().any(|attribute| schema.has_attribute(&attribute.name))
+            || self.content.blocks.iter().any(|block| schema.find_block(&block.type_name).is_some())
+    }
+
     fn attributes_left(&self, view: &Body) -> impl Iterator<Item = &Attribute> {
-        self.attributes.iter().filter(|attribute| !view.attribute_is_taken(&attribute.name))
+        self.content.attributes.iter().filter(|attribute| !view.attribute_is_taken(&attribute.name))
     }
 
     fn blocks_left(&self, view: &Body) -> impl Iterator<Item = &Block> {
-        self.blocks.iter().filter(|block| !view.block_is_taken(&block.type_name))
+        self.content.blocks.iter().filter(|block| !view.block_is_taken(&block.type_name))
     }
 }
 

@@ -49,7 +49,7 @@ impl Type {
     pub fn conforms_to(&self, wanted: &Type) -> bool {
         let same_shape = match (self, wanted) {
             _ if wanted.is_dynamic() || self == wanted => return true,
-            (Type::Object(a), Type::Object(b)) => a.names() == b.names(),
+            (Type::Object(a), Type::Object(b)) => a.has_names_of(b),
             (Type::Tuple(a), Type::Tuple(b)) => a.len() == b.len(),
             _ => std::mem::discriminant(self) == std::mem::discriminant(wanted),
         };
