@@ -59,7 +59,9 @@ pub fn reading_ahead<T: Send, R>(
     own: impl FnOnce(&dyn Fn(usize) -> Option<T>) -> R,
 ) -> R {
     let share = |index: usize| text.ceil_char_boundary(text.len() / parts * index);
-    let cut = |index| Some(share(index) + text[share(index)..share(index + 1)].find(mark)? + mark.len());
+    let find =
+        |index| memchr::memmem::find(&text.as_bytes()[share(index)..share(index + 1)], mark.as_bytes());
+    let cut = |index| Some(share(index) + find(index)? + mark.len());
     let starts: Vec<usize> = (1..parts).filter_map(cut).collect();
     if starts.is_empty() {
         return own(&|_| None);

@@ -166,7 +166,9 @@ impl Fields {
         // Few keys have the same length, which is quicker to compare than their order.
         const FEW: usize = 16;
         match &*self.0.keys {
-            keys if keys.len() <= FEW => keys.iter().position(|it| std::ptr::eq(&**it, key) || **it == *key),
+            keys if keys.len() <= FEW => keys
+                .iter()
+                .position(|it| it.len() == key.len() && (it.as_ptr() == key.as_ptr() || **it == *key)),
             keys => keys.binary_search_by(|candidate| (**candidate).cmp(key)).ok(),
         }
     }

@@ -72,18 +72,12 @@ pub(crate) fn module(
     for call in found.of_type("module").filter_map(|it| module_call::decode(it, diags)) {
         module.module_calls.entry(call.name.clone()).or_insert(call);
     }
-    let ((), (moved, faults)) = cores::side_by_side(
+    let (resources, (moved, faults)) = cores::side_by_side(
         found.of_type("moved").count() >= MANY_MOVES,
-        || {
-            for declaration in
-                ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind))
-            {
-                let resource = resource::decode(declaration, &module, diags);
-                module.resources.entry(resource.address.clone()).or_insert(Box::new(resource));
-            }
-        },
+        || resources(&found, &module, diags),
         || refactoring::moves(&found),
     );
+    module.resources = resources;
     module.moved = moved;
     diags.extend(faults);
     for declaration in found.of_type("action") {
@@ -94,6 +88,19 @@ pub(crate) fn module(
     found.of_type("check").for_each(|it| checks::add_check(&it.block, &mut module, diags));
     refactoring::removals_and_imports(&found, &mut module, diags);
     module
+}
+
+fn resources(
+    found: &Declarations,
+    module: &Module,
+    diags: &mut Diagnostics,
+) -> BTreeMap<terrane_addr::Resource, Box<Resource>> {
+    let declared = ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind));
+    let mut all: Vec<_> = declared.map(|it| Box::new(resource::decode(it, module, diags))).collect();
+    // Of two with one address, which has been reported, the first counts.
+    all.sort_by(|a, b| a.address.cmp(&b.address));
+    all.dedup_by(|later, first| later.address == first.address);
+    all.into_iter().map(|resource| (resource.address.clone(), resource)).collect()
 }
 
 /// Reads a source that holds one `resource` block, as if it stood in `module`.

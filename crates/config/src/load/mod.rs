@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use terrane_diag::{Diagnostic, Diagnostics, Kind, Source};
+use terrane_environment::cores;
 use terrane_syntax::{Body, BodySchema, parse_file};
 
 use crate::decode::{self, ComputedRequirements, File};
@@ -22,6 +23,8 @@ use crate::{
 /// A module that calls itself would otherwise never end.
 const MAX_NESTING: usize = 200;
 const MAX_CALLS: usize = 1_000_000;
+/// The trees of fewer bytes are freed before a thread has started.
+const LARGE_FOLDER: usize = 80_000;
 
 struct Folder {
     module: Arc<Module>,
@@ -152,7 +155,10 @@ fn read_folder(
     let syntax_errors = diags.len();
     let module = Arc::new(decode::module(dir, &parsed, &ComputedRequirements::new(), &mut diags));
     if module.required_providers.values().all(|required| required.pending.is_empty()) {
-        parsed.clear();
+        let trees = std::mem::take(&mut parsed);
+        if sources.iter().map(|(_, source)| source.text.len()).sum::<usize>() >= LARGE_FOLDER {
+            cores::discard(trees);
+        }
     }
     if syntax_errors > 0 {
         // What the parser skipped is not missing.

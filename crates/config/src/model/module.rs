@@ -22,7 +22,7 @@ pub struct Module {
     pub variables: BTreeMap<Name, Variable>,
     pub locals: BTreeMap<Name, Local>,
     pub outputs: BTreeMap<Name, Output>,
-    /// Of every mode, including the data sources inside `check` blocks. Boxed, since half of a map's room is empty.
+    /// Of every mode, including the data sources inside `check` blocks. Boxed, since a map makes room for eleven.
     pub resources: BTreeMap<addr::Resource, Box<Resource>>,
     pub actions: BTreeMap<addr::Action, ActionBlock>,
     /// In the order in which they are written. There are none unless the query files were read.

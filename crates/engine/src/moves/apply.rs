@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use terrane_addr::AbsResourceInstance;
+use terrane_addr::{AbsResource, AbsResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
-use terrane_state::{ResourceState, State};
+use terrane_state::{ByKey, ResourceState, State};
 
 use super::Moves;
 use super::statement::Movable;
@@ -24,7 +24,8 @@ pub struct MoveResults {
     pub blocked: BTreeMap<Movable, Movable>,
     /// Where written moves left objects, in the order in which they were applied.
     pub(super) landings: Vec<Landing>,
-    written: rustc_hash::FxHashSet<AbsResourceInstance>,
+    /// For each of `moved`.
+    is_written: Vec<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,18 +71,17 @@ impl Moves {
 impl MoveResults {
     /// Whether a `moved` block, rather than an implied move, brought an object to `address`.
     pub fn is_written(&self, address: &AbsResourceInstance) -> bool {
-        self.written.contains(address)
+        self.moved.get_index_of(address).is_some_and(|index| self.is_written[index])
     }
 
     fn record_arrivals(&mut self, tree: Tree) {
         self.moved.reserve(self.landings.len());
-        self.written.reserve(self.landings.len());
         for (address, occupant) in tree.into_occupants().filter(|(now, then)| *now != then.origin) {
             if let Some(landing) = occupant.mark.and_then(|mark| self.landings.get_mut(mark)) {
                 landing.instances.reserve_exact(usize::from(landing.instances.is_empty()));
                 landing.instances.push(address.clone());
-                self.written.insert(address.clone());
             }
+            self.is_written.push(occupant.mark.is_some());
             self.moved.insert(address, occupant.origin);
         }
         self.landings.retain(|landing| !landing.instances.is_empty());
@@ -96,11 +96,28 @@ fn relocate(state: &mut State, moved: &PreviousAddresses) {
         let unknown_fields = state.resources.get(&from.abs_resource())?.unknown_fields.clone();
         Some((to, state.remove_instance(from)?, unknown_fields))
     }));
+    // In order, the new resources can join the state all at once.
+    departures.sort_by(|a, b| a.0.cmp(b.0));
+    let mut fresh: Vec<(AbsResource, Arc<ResourceState>)> = Vec::new();
     for (to, instance, unknown_fields) in departures {
-        let fresh = || Arc::new(ResourceState { instances: Default::default(), unknown_fields });
-        let resource = state.resources.entry(to.abs_resource()).or_insert_with(fresh);
+        let address = to.abs_resource();
+        let resource = match fresh.last_mut().filter(|(last, _)| *last == address) {
+            Some((_, resource)) => resource,
+            None => match state.resources.get_mut(&address) {
+                Some(resource) => resource,
+                None => {
+                    &mut fresh
+                        .push_mut((
+                            address,
+                            Arc::new(ResourceState { instances: ByKey::default(), unknown_fields }),
+                        ))
+                        .1
+                }
+            },
+        };
         Arc::make_mut(resource).instances.insert(to.key.clone(), instance);
     }
+    state.resources.append(&mut BTreeMap::from_iter(fresh));
 }
 
 fn blocked_warning(blocked: &BTreeMap<Movable, Movable>) -> Diagnostic {

@@ -32,6 +32,8 @@ pub struct Connection {
     pub channel: Channel,
     /// Absent when somebody else runs the provider.
     process: Option<Process>,
+    /// Whether it could have anything to clean up, once it is configured.
+    may_hold_things: bool,
     provider: String,
     pub opened_at: Instant,
     pub start_time: Duration,
@@ -61,6 +63,7 @@ impl Connection {
             protocol: endpoint.protocol,
             channel,
             process,
+            may_hold_things: !spec.shortcuts.shares_process,
             provider: spec.address.to_string(),
             opened_at: Instant::now(),
             start_time: began.elapsed(),
@@ -74,7 +77,7 @@ impl Connection {
     }
 
     pub fn end_gently(&self) {
-        if let Some(process) = &self.process {
+        if let Some(process) = self.process.as_ref().filter(|_| self.may_hold_things) {
             process.end_gently(&self.channel);
         }
     }

@@ -44,6 +44,7 @@ pub struct Shortcuts {
     /// A fresh process may take over in the middle of a run.
     pub restarts: bool,
     /// One process may be configured and used by several roots at once, and by a plan and then its apply.
+    /// It has nothing to clean up.
     pub shares_process: bool,
 }
 
