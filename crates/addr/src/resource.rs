@@ -145,6 +145,7 @@ impl ConfigResource {
         let (ours, theirs) = (self.module.names(), other.module.names());
         let shared = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
         match (ours.get(shared), theirs.get(shared)) {
+            (Some(ours), Some(theirs)) if ours.len() == theirs.len() => cmp_names(ours, theirs),
             (Some(ours), Some(theirs)) => ours.bytes().chain(*b".").cmp(theirs.bytes().chain(*b".")),
             (None, None)
                 if (self.resource.mode, &self.resource.type_name)

@@ -9,6 +9,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libmimalloc_sys::{mi_malloc, mi_realloc, mi_reserve_os_memory_ex};
 use mimalloc::MiMalloc;
@@ -26,15 +27,38 @@ static IS_CRAMPED: LazyLock<bool> = LazyLock::new(|| {
     if !is_cramped {
         // SAFETY: The id may be null. After a failure mimalloc reserves its own arena.
         unsafe { mi_reserve_os_memory_ex(FIRST_ARENA, true, false, false, std::ptr::null_mut()) };
+        SURELY_SMALL.store(MIDDLING.start, Relaxed);
     }
     is_cramped
 });
+
+/// Any size below this is mimalloc's. Nearly every call needs only this one comparison.
+static SURELY_SMALL: AtomicUsize = AtomicUsize::new(0);
 
 pub struct BySize;
 
 #[inline]
 fn is_for_system(size: usize) -> bool {
     MIDDLING.contains(&size) || *IS_CRAMPED
+}
+
+#[inline]
+fn is_usual(layout: Layout) -> bool {
+    layout.size() < SURELY_SMALL.load(Relaxed) && is_plain(layout)
+}
+
+/// Apart, so that the usual call saves no registers.
+#[inline(never)]
+unsafe fn alloc_unusual(layout: Layout) -> *mut u8 {
+    // SAFETY: The caller's promises are passed on.
+    unsafe { if is_for_system(layout.size()) { System.alloc(layout) } else { MiMalloc.alloc(layout) } }
+}
+
+#[inline(never)]
+unsafe fn dealloc_unusual(block: *mut u8, layout: Layout) {
+    let is_system = is_for_system(layout.size());
+    // SAFETY: The block goes back to the allocator that made it.
+    unsafe { if is_system { System.dealloc(block, layout) } else { MiMalloc.dealloc(block, layout) } }
 }
 
 /// Whether any block of mimalloc will do. Its functions that take an alignment are slower, and pad some blocks.
@@ -81,13 +105,7 @@ unsafe impl GlobalAlloc for BySize {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's promises are passed on.
-        unsafe {
-            match layout.size() {
-                size if is_for_system(size) => System.alloc(layout),
-                size if is_plain(layout) => mi_malloc(size).cast(),
-                _ => MiMalloc.alloc(layout),
-            }
-        }
+        unsafe { if is_usual(layout) { mi_malloc(layout.size()).cast() } else { alloc_unusual(layout) } }
     }
 
     #[inline]
@@ -99,9 +117,10 @@ unsafe impl GlobalAlloc for BySize {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let is_system = is_for_system(layout.size());
         // SAFETY: The block goes back to the allocator that made it.
-        unsafe { if is_system { System.dealloc(block, layout) } else { MiMalloc.dealloc(block, layout) } }
+        unsafe {
+            if is_usual(layout) { MiMalloc.dealloc(block, layout) } else { dealloc_unusual(block, layout) }
+        }
     }
 
     #[inline]

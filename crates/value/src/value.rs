@@ -217,6 +217,13 @@ impl Value {
         self.as_fields()?.get(name)
     }
 
+    /// Null, an empty string or an empty collection, which providers on the old SDK take for one another.
+    pub fn is_blank(&self) -> bool {
+        self.is_null()
+            || self.as_str() == Some("")
+            || (self.is_known() && !self.ty().is_primitive() && self.children().is_empty())
+    }
+
     /// The values directly inside this one, in order. Empty for a primitive, a null or an unknown.
     #[inline]
     pub fn children(&self) -> &[Value] {

@@ -69,9 +69,8 @@ pub(crate) fn module(
         let config = provider_config(&declaration.merged(), &module, diags);
         module.provider_configs.entry(config.address.clone()).or_insert(config);
     }
-    for call in found.of_type("module").filter_map(|it| module_call::decode(it, diags)) {
-        module.module_calls.entry(call.name.clone()).or_insert(call);
-    }
+    let calls = found.of_type("module").filter_map(|it| module_call::decode(it, diags));
+    module.module_calls = first_of_each(calls.map(Box::new), |call| &call.name);
     let (resources, (moved, faults)) = cores::side_by_side(
         found.of_type("moved").count() >= MANY_MOVES,
         || resources(&found, &module, diags),
@@ -96,11 +95,15 @@ fn resources(
     diags: &mut Diagnostics,
 ) -> BTreeMap<terrane_addr::Resource, Box<Resource>> {
     let declared = ["resource", "data", "ephemeral"].into_iter().flat_map(|kind| found.of_type(kind));
-    let mut all: Vec<_> = declared.map(|it| Box::new(resource::decode(it, module, diags))).collect();
-    // Of two with one address, which has been reported, the first counts.
-    all.sort_by(|a, b| a.address.cmp(&b.address));
-    all.dedup_by(|later, first| later.address == first.address);
-    all.into_iter().map(|resource| (resource.address.clone(), resource)).collect()
+    first_of_each(declared.map(|it| Box::new(resource::decode(it, module, diags))), |it| &it.address)
+}
+
+/// Repeats have been reported. Built at once, a map is quicker to make and half the size.
+fn first_of_each<K: Ord + Clone, V>(all: impl Iterator<Item = V>, key: fn(&V) -> &K) -> BTreeMap<K, V> {
+    let mut all: Vec<V> = all.collect();
+    all.sort_by(|a, b| key(a).cmp(key(b)));
+    all.dedup_by(|later, first| key(later) == key(first));
+    all.into_iter().map(|value| (key(&value).clone(), value)).collect()
 }
 
 /// Reads a source that holds one `resource` block, as if it stood in `module`.

@@ -27,7 +27,7 @@ pub struct Module {
     pub actions: BTreeMap<addr::Action, ActionBlock>,
     /// In the order in which they are written. There are none unless the query files were read.
     pub lists: Vec<ListBlock>,
-    pub module_calls: BTreeMap<Name, ModuleCall>,
+    pub module_calls: BTreeMap<Name, Box<ModuleCall>>,
     pub provider_configs: BTreeMap<addr::LocalProviderConfig, ProviderConfig>,
     /// By local name.
     pub required_providers: BTreeMap<Name, RequiredProvider>,

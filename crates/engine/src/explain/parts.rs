@@ -108,12 +108,7 @@ impl Leaf {
 
     /// Providers turn nulls into empty values and back, without anything having happened.
     pub fn is_noise(&self) -> bool {
-        let is_empty = |it: &Value| {
-            it.is_null()
-                || it.as_str() == Some("")
-                || (it.is_known() && !it.ty().is_primitive() && it.children().is_empty())
-        };
-        is_empty(&self.old) && is_empty(&self.new)
+        self.old.is_blank() && self.new.is_blank()
     }
 
     /// What is asked of the expression that gives the first `skipped` steps.

@@ -33,7 +33,7 @@ impl<'a> Graph<'a> {
             self.declare_contents(context, module);
             let calls = config.module.module_calls.values().rev();
             pending.extend(
-                calls.filter_map(|call| Some((config.children.get(&call.name)?, Some((module, call))))),
+                calls.filter_map(|call| Some((config.children.get(&call.name)?, Some((module, &**call))))),
             );
         }
         for module in self.modules.indices() {

@@ -20,8 +20,8 @@ use std::sync::{Arc, OnceLock};
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use terrane_addr::{
-    AbsProviderConfig, ConfigCheckable, ConfigResource, InstanceKey, Provider, Resource as ResourceAddress,
-    ResourceMode,
+    AbsProviderConfig, AbsResource, ConfigCheckable, ConfigResource, InstanceKey, Provider,
+    Resource as ResourceAddress, ResourceMode,
 };
 use terrane_config::{Check, Config, Import, Local, ModuleCall, Output, ProviderConfig, Resource, Variable};
 use terrane_diag::{Diagnostics, Span};
@@ -244,6 +244,14 @@ impl<'a> Graph<'a> {
 
     pub fn find_resource(&self, address: &ConfigResource) -> Option<NodeId> {
         self.resources.get(address).copied()
+    }
+
+    /// The same for a resource in any instance of its module.
+    pub fn find_block(&self, address: &AbsResource) -> Option<NodeId> {
+        let mut calls = address.module.steps().iter();
+        let module =
+            calls.try_fold(ROOT, |module, call| self.modules[module].children.get(&*call.name).copied())?;
+        self.find(module, Declared::Resource(&address.resource))
     }
 
     pub fn resource(&self, node: NodeId) -> Option<&ResourceNode<'a>> {

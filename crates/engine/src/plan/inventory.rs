@@ -13,7 +13,7 @@ use crate::stored::Live;
 
 pub(super) struct Inventory {
     pub groups: Vec<Group>,
-    by_node: IndexVec<NodeId, Option<u32>>,
+    by_node: IndexVec<NodeId, Option<usize>>,
 }
 
 pub(super) struct Group {
@@ -36,17 +36,19 @@ pub(super) struct StoredObject {
 impl Inventory {
     pub fn new(graph: &Graph<'_>, state: &State) -> Inventory {
         let mut groups: Vec<Group> = Vec::with_capacity(state.resources.len().min(graph.nodes.len()));
-        let mut positions = FxHashMap::<ConfigResource, usize>::default();
+        let (mut by_node, mut without_node) = (graph.per_node(None), FxHashMap::default());
         for (resource, stored) in &state.resources {
-            let mut new_group = |address: ConfigResource| {
-                groups.push(Group { node: graph.find_resource(&address), address, objects: Vec::new() });
+            let node = graph.find_block(resource);
+            let position = match node {
+                Some(node) => &mut by_node[node],
+                None => without_node.entry(resource.config()).or_default(),
+            };
+            let position = *position.get_or_insert_with(|| {
+                let declared = node.and_then(|node| graph.resource(node));
+                let address = declared.map_or_else(|| resource.config(), |it| it.address.clone());
+                groups.push(Group { address, node, objects: Vec::new() });
                 groups.len() - 1
-            };
-            // The root module has one instance, so none of its blocks comes up again.
-            let position = match resource.module.is_root() {
-                true => new_group(resource.config()),
-                false => *positions.entry(resource.config()).or_insert_with_key(|it| new_group(it.clone())),
-            };
+            });
             let objects = &mut groups[position].objects;
             objects.reserve_exact(if objects.is_empty() { stored.instances.len() } else { 0 });
             for (key, instance) in &stored.instances {
@@ -59,10 +61,6 @@ impl Inventory {
                     loaded: OnceLock::new(),
                 }));
             }
-        }
-        let mut by_node = graph.per_node(None);
-        for (position, group) in (0..).zip(&groups) {
-            group.node.into_iter().for_each(|node| by_node[node] = Some(position));
         }
         Inventory { groups, by_node }
     }
@@ -77,7 +75,7 @@ impl Inventory {
     }
 
     pub fn group_of(&self, node: NodeId) -> Option<&Group> {
-        self.by_node[node].map(|position| &self.groups[position as usize])
+        self.by_node[node].map(|position| &self.groups[position])
     }
 
     /// The current object of a declared instance.

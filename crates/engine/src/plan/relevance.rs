@@ -28,13 +28,7 @@ impl Planning<'_> {
             graph.root_outputs().filter(|(_, output)| is_changing(&output.name)).map(|(node, _)| node),
         );
         // The outputs of child modules are not stored, so the reference takes them all for changing.
-        let root_outputs: FxHashSet<NodeId> = graph.root_outputs().map(|(node, _)| node).collect();
-        starts.extend(
-            graph
-                .nodes
-                .indices()
-                .filter(|node| graph.output(*node).is_some() && !root_outputs.contains(node)),
-        );
+        starts.extend(graph.modules.iter().skip(1).flat_map(|module| &module.outputs));
         if self.policy.blocks.are_recalled() {
             let dropped = prior_state.resources.keys().filter(|address| !address.resource.is_managed());
             starts.extend(dropped.filter_map(|address| graph.find_resource(&address.config())));
@@ -42,9 +36,10 @@ impl Planning<'_> {
         if starts.is_empty() {
             return Vec::new();
         }
-        let is_start: FxHashSet<NodeId> = starts.iter().copied().collect();
+        let mut is_start = graph.per_node(false);
+        starts.iter().for_each(|&node| is_start[node] = true);
         let reads = |node: NodeId| {
-            let is_followed = graph.resource(node).is_none() || is_start.contains(&node);
+            let is_followed = graph.resource(node).is_none() || is_start[node];
             graph.nodes[node].edges.iter().filter(move |edge| is_followed && edge.cause == Cause::Value)
         };
         let mut flow = Dag::with_steps(graph.nodes.len());
@@ -57,6 +52,7 @@ impl Planning<'_> {
         }
         let mut seen = FxHashSet::default();
         let edges = graph.nodes.indices().filter(|&node| reached[node]).flat_map(reads);
+        let edges = edges.filter(|edge| graph.resource(edge.to).is_some());
         let attributes =
             edges.filter(|edge| seen.insert((edge.to, &edge.key, &edge.path))).flat_map(|edge| {
                 let expanded = || self.walk.instances(edge.to).iter().map(|it| &it.address).collect();

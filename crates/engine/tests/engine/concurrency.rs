@@ -91,3 +91,29 @@ fn an_interrupt_lets_the_operation_of_an_apply_finish_and_keeps_its_result() {
     assert_eq!(bench.run(), ["Interrupted"]);
     assert_eq!(bench.calls(&["create", "stop", "record"]), ["create a", "record a"]);
 }
+
+/// Large enough for the graph, the moves and their checks to be shared between cores.
+#[test]
+fn a_large_plan_and_its_findings_do_not_depend_on_the_number_of_threads() {
+    const SIZE: usize = 1100;
+    let renamed = |at: usize| {
+        let kept = block(&format!("new{at}"), &format!("input = local.l{at}"));
+        format!(
+            "{kept}locals {{ l{at} = {at} }};moved {{;from = fake_thing.old[{at}];to = fake_thing.new{at};}};"
+        )
+    };
+    let config: String = (0..SIZE - 1).map(renamed).collect();
+    let mut bench = Bench::after(&block("old", &format!("count = {SIZE}")), "");
+    let astray = format!("moved {{;from = fake_thing.old[{}];to = fake_thing.nowhere;}};", SIZE - 1);
+    let misspelt = "output a { value = var.first };output b { value = var.second };";
+    for (more, changes, findings) in [(&*astray, SIZE, 1), (misspelt, 0, 2)] {
+        bench.edit(&(config.clone() + more));
+        let [alone, shared] = [1, 10].map(|parallelism| {
+            bench.parallelism = parallelism;
+            let (plan, diagnostics) = bench.try_plan();
+            (plan.map(|plan| (plan.changes, plan.prior_state)), diagnostics)
+        });
+        assert_eq!((alone.0.as_ref().map_or(0, |it| it.0.len()), alone.1.len()), (changes, findings));
+        assert!(format!("{alone:?}") == format!("{shared:?}"));
+    }
+}

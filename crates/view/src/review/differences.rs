@@ -42,8 +42,7 @@ impl Side {
     fn is_empty(&self) -> bool {
         match self {
             Side::Absent => true,
-            Side::Known(value) if value.ty().is_primitive() => value.is_null() || value.as_str() == Some(""),
-            Side::Known(value) => value.children().is_empty(),
+            Side::Known(value) => value.is_blank(),
             Side::Unknown | Side::Secret | Side::Unmarked => false,
         }
     }
