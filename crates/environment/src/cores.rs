@@ -1,9 +1,11 @@
 //! Sharing computation between cores. Results never depend on how it was shared, and where no thread can be had the
 //! caller does all of it.
 
+use std::io;
 use std::ops::Range;
-use std::sync::LazyLock;
-use std::thread::{Builder, Scope, ScopedJoinHandle};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{LazyLock, mpsc};
+use std::thread::{Builder, Scope};
 
 use parking_lot::Mutex;
 
@@ -31,8 +33,8 @@ pub fn side_by_side<A, B: Send>(
     other: impl Fn() -> B + Sync,
 ) -> (A, B) {
     std::thread::scope(|scope| {
-        let helper = (is_worth && count() > 1).then(|| start(scope, &other)).flatten();
-        (own(), helper.map_or_else(&other, finish))
+        let helper = (is_worth && count() > 1).then(|| Helper::start(scope, &other).ok()).flatten();
+        (own(), helper.map_or_else(&other, Helper::finish))
     })
 }
 
@@ -41,8 +43,10 @@ pub fn in_parts<T: Send>(total: usize, least: usize, work: impl Fn(Range<usize>)
     let parts = parts(total, least);
     let part = &|index: usize| work(total * index / parts..total * (index + 1) / parts);
     std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..parts).map(|index| (index, start(scope, move || part(index)))).collect();
-        let others = helpers.into_iter().map(|(index, helper)| helper.map_or_else(|| part(index), finish));
+        let helpers: Vec<_> =
+            (1..parts).map(|index| (index, Helper::start(scope, move || part(index)).ok())).collect();
+        let others =
+            helpers.into_iter().map(|(index, helper)| helper.map_or_else(|| part(index), Helper::finish));
         [part(0)].into_iter().chain(others).collect()
     })
 }
@@ -70,8 +74,8 @@ pub fn reading_ahead<T: Send, R>(
     std::thread::scope(|scope| {
         let ranges = starts.iter().zip(ends);
         let helpers: Vec<_> =
-            ranges.map(|(&from, to)| Mutex::new(start(scope, move || part(from..to)))).collect();
-        own(&|position| finish(helpers[starts.binary_search(&position).ok()?].lock().take()?))
+            ranges.map(|(&from, to)| Mutex::new(Helper::start(scope, move || part(from..to)).ok())).collect();
+        own(&|position| helpers[starts.binary_search(&position).ok()?].lock().take()?.finish())
     })
 }
 
@@ -82,15 +86,27 @@ pub fn discard(garbage: impl Send + 'static) {
     }
 }
 
-fn start<'scope, T: Send + 'scope>(
-    scope: &'scope Scope<'scope, '_>,
-    work: impl FnOnce() -> T + Send + 'scope,
-) -> Option<ScopedJoinHandle<'scope, T>> {
-    Builder::new().stack_size(memory::stack_bytes()).spawn_scoped(scope, work).ok()
-}
+/// Work under way on a thread with a large stack.
+pub struct Helper<T>(mpsc::Receiver<std::thread::Result<T>>);
 
-fn finish<T>(helper: ScopedJoinHandle<'_, T>) -> T {
-    helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+impl<T: Send> Helper<T> {
+    pub fn start<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        work: impl FnOnce() -> T + Send + 'scope,
+    ) -> io::Result<Self>
+    where
+        T: 'scope,
+    {
+        let (report, outcome) = mpsc::sync_channel(1);
+        let run = move || drop(report.send(catch_unwind(AssertUnwindSafe(work))));
+        Builder::new().stack_size(memory::stack_bytes()).spawn_scoped(scope, run).map(|_| Helper(outcome))
+    }
+
+    /// Waits for the result, and not for the thread to be wound up, which can take as long as the work.
+    pub fn finish(self) -> T {
+        let outcome = self.0.recv().unwrap_or_else(|error| Err(Box::new(error)));
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
 }
 
 #[cfg(test)]
@@ -102,6 +118,11 @@ mod tests {
         for total in [0, 1, 19, 20, 1001] {
             assert!(in_parts(total, 10, |range| range).into_iter().flatten().eq(0..total));
         }
+    }
+
+    #[test]
+    fn a_panic_of_the_other_side_reaches_the_caller() {
+        assert!(catch_unwind(|| side_by_side(true, || (), || panic!("on purpose"))).is_err());
     }
 
     #[test]

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, ImportRequest, Inputs, Mode, Observer, Plan, PlanOptions, Selection, Silent};
+use terrane_environment::cores::Helper;
 use terrane_provider::Factories;
 use terrane_state::State;
 use terrane_store::{Coverage, LockPurpose};
 
 use crate::estate::{InRoot, Neighbourhood};
-use crate::{Held, Root, Storage, failure, spawn_evaluator};
+use crate::{Held, Root, Storage, failure};
 
 /// Dropping it unlocks the state too, but [`LockedRoot::close`] says whether that worked.
 pub struct LockedRoot<'a> {
@@ -66,12 +67,13 @@ impl<'a> LockedRoot<'a> {
         crate::backend::check_runs_here(&storage.store)?;
         let locker = root.locker();
         let ((providers, config), held) = std::thread::scope(|scope| {
-            let held = spawn_evaluator(scope, || locker.hold(&storage.store, purpose))?;
+            let held = Helper::start(scope, || locker.hold(&storage.store, purpose))
+                .map_err(|error| failure("Cannot start a thread", error))?;
             let configured = config().and_then(|config| Ok((root.start_providers(&config)?, config)));
             if configured.is_err() {
                 locker.give_up();
             }
-            let held = held.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let held = held.finish();
             Ok::<_, Diagnostics>((configured?, held?))
         })?;
         Ok(LockedRoot {
