@@ -239,7 +239,11 @@ impl<'a> Graph<'a> {
     }
 
     pub fn find_module(&self, path: &terrane_addr::ModulePath) -> Option<ModuleId> {
-        path.names().iter().try_fold(ROOT, |module, name| self.modules[module].children.get(&**name).copied())
+        self.follow_calls(path.names().iter())
+    }
+
+    fn follow_calls<'n>(&self, mut names: impl Iterator<Item = &'n terrane_addr::Name>) -> Option<ModuleId> {
+        names.try_fold(ROOT, |module, name| self.modules[module].children.get(&**name).copied())
     }
 
     pub fn find_resource(&self, address: &ConfigResource) -> Option<NodeId> {
@@ -248,9 +252,7 @@ impl<'a> Graph<'a> {
 
     /// The same for a resource in any instance of its module.
     pub fn find_block(&self, address: &AbsResource) -> Option<NodeId> {
-        let mut calls = address.module.steps().iter();
-        let module =
-            calls.try_fold(ROOT, |module, call| self.modules[module].children.get(&*call.name).copied())?;
+        let module = self.follow_calls(address.module.steps().iter().map(|call| &call.name))?;
         self.find(module, Declared::Resource(&address.resource))
     }
 

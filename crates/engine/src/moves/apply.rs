@@ -101,19 +101,11 @@ fn relocate(state: &mut State, moved: &PreviousAddresses) {
     let mut fresh: Vec<(AbsResource, Arc<ResourceState>)> = Vec::new();
     for (to, instance, unknown_fields) in departures {
         let address = to.abs_resource();
-        let resource = match fresh.last_mut().filter(|(last, _)| *last == address) {
-            Some((_, resource)) => resource,
-            None => match state.resources.get_mut(&address) {
-                Some(resource) => resource,
-                None => {
-                    &mut fresh
-                        .push_mut((
-                            address,
-                            Arc::new(ResourceState { instances: ByKey::default(), unknown_fields }),
-                        ))
-                        .1
-                }
-            },
+        let started = fresh.last_mut().filter(|(last, _)| *last == address).map(|(_, resource)| resource);
+        let Some(resource) = started.or_else(|| state.resources.get_mut(&address)) else {
+            let instances = ByKey::from_iter([(to.key.clone(), instance)]);
+            fresh.push((address, Arc::new(ResourceState { instances, unknown_fields })));
+            continue;
         };
         Arc::make_mut(resource).instances.insert(to.key.clone(), instance);
     }

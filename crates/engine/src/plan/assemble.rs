@@ -35,8 +35,9 @@ impl Planning<'_> {
             || self.assemble(entries, deferred, invocations, options),
             || {
                 let mut faults = Diagnostics::new();
-                moves.inspect(|moves| moves.validate(&self.walk, &mut faults));
-                if moves.is_some() && is_whole {
+                let Some(moves) = moves else { return faults };
+                moves.validate(&self.walk, &mut faults);
+                if is_whole {
                     self.moved.results.warn_of_undeclared(&self.walk, &setting.removals, &mut faults);
                 }
                 faults

@@ -59,8 +59,8 @@ impl State {
         Ok((state, note))
     }
 
-    /// [`State::listing`] without the cost of keeping the objects. `None` for a file that is faulty or unusual, which
-    /// takes [`State::decode`].
+    /// [`State::listing`] without the cost of keeping the objects. `None` for a file that is faulty or lists a resource
+    /// twice, which takes [`State::decode`].
     pub fn decode_listing(bytes: &[u8]) -> Option<Listing> {
         read::listing(str::from_utf8(bytes).ok()?)
     }

@@ -10,14 +10,16 @@ use terrane_value::json::{Reader, Token};
 
 use super::object::ObjectReader;
 use super::{Read, address, required};
-use crate::{Instance, Object, ResourceState, UnknownFields};
+use crate::{Attributes, Instance, Object, ResourceState, UnknownFields};
+
+/// Fails with the key of an instance, and the end of a sentence about it.
+type Added = Result<(), (InstanceKey, &'static str)>;
 
 /// What a reader keeps of a resource. A file may list one several times.
 pub(super) trait Kept: Default + Send {
     const HAS_OBJECTS: bool;
 
-    /// Fails with the key of an instance, and the end of a sentence about it.
-    fn add(&mut self, listed: Listed<'_>) -> Result<(), (InstanceKey, &'static str)>;
+    fn add(&mut self, listed: Listed<'_>) -> Added;
 }
 
 pub(super) struct Listed<'r> {
@@ -42,12 +44,21 @@ impl Listed<'_> {
             && entries.iter().all(|it| it.deposed.is_none() && it.provider.is_none());
         self.provider.as_ref().filter(|_| are_plain)
     }
+
+    /// `stand_in` takes the place of the objects that were not kept.
+    fn add_each(mut self, resource: &mut ResourceState, stand_in: Option<&Arc<Object>>) -> Added {
+        self.entries.try_for_each(|mut entry| {
+            let key = entry.key.clone();
+            entry.object = entry.object.or_else(|| stand_in.cloned());
+            add_entry(resource, self.provider.as_ref(), entry).map_err(|fault| (key, fault))
+        })
+    }
 }
 
 impl Kept for Arc<ResourceState> {
     const HAS_OBJECTS: bool = true;
 
-    fn add(&mut self, mut listed: Listed<'_>) -> Result<(), (InstanceKey, &'static str)> {
+    fn add(&mut self, mut listed: Listed<'_>) -> Added {
         let resource = Arc::make_mut(self);
         resource.unknown_fields.append(&mut listed.unknown_fields);
         if let Some(provider) = listed.plain_provider().filter(|_| resource.instances.is_empty()).cloned() {
@@ -56,22 +67,26 @@ impl Kept for Arc<ResourceState> {
             resource.instances = listed.entries.map(|entry| (entry.key, instance(entry.object))).collect();
             return Ok(());
         }
-        listed.entries.try_for_each(|entry| {
-            let key = entry.key.clone();
-            add_entry(resource, listed.provider.as_ref(), entry).map_err(|fault| (key, fault))
-        })
+        listed.add_each(resource, None)
     }
 }
 
-/// The keys alone, of a resource that is plain. Only its objects could tell whether any other is sound.
+/// The keys alone, which cannot be joined with those of an earlier listing.
 impl Kept for Vec<InstanceKey> {
     const HAS_OBJECTS: bool = false;
 
-    fn add(&mut self, listed: Listed<'_>) -> Result<(), (InstanceKey, &'static str)> {
-        if !self.is_empty() || listed.plain_provider().is_none() {
-            return Err((InstanceKey::None, "is not plain"));
+    fn add(&mut self, listed: Listed<'_>) -> Added {
+        if !self.is_empty() {
+            return Err((InstanceKey::None, "is listed twice"));
         }
-        self.extend(listed.entries.map(|entry| entry.key));
+        if listed.plain_provider().is_some() {
+            self.extend(listed.entries.map(|entry| entry.key));
+            return Ok(());
+        }
+        let stand_in = Arc::new(Object::new(0, Attributes::Flat(Arc::default())));
+        let mut checked = ResourceState::default();
+        listed.add_each(&mut checked, Some(&stand_in))?;
+        self.extend(checked.instances.keys().cloned());
         Ok(())
     }
 }

@@ -93,8 +93,9 @@ proptest! {
     #[test]
     fn any_state_is_read_back_as_it_was(edits in edits(12)) {
         let state = edited(&state(&[]), &edits);
-        let is_plain = state.instances().all(|(_, instance)| instance.deposed.is_empty());
-        prop_assert_eq!(State::decode_listing(&state.encode()), is_plain.then(|| state.listing()));
+        prop_assert_eq!(State::decode_listing(&state.encode()), Some(state.listing()));
+        let listed = state.listing().into_iter().flat_map(|(it, keys)| keys.into_iter().map(move |key| it.instance(key)));
+        prop_assert!(listed.eq(state.instances().map(|(address, _)| address)));
         prop_assert_eq!(State::decode(&state.encode())?, state);
     }
 

@@ -250,11 +250,11 @@ impl Body {
     }
 
     fn attribute_is_taken(&self, name: &Arc<str>) -> bool {
-        self.taken_schemas().any(|schema| schema.attributes().iter().any(|it| it.name == *name))
+        self.taken_schemas().any(|schema| schema.has_attribute(name))
     }
 
     fn block_is_taken(&self, type_name: &Arc<str>) -> bool {
-        self.taken_schemas().any(|schema| schema.blocks().iter().any(|it| it.type_name == *type_name))
+        self.taken_schemas().any(|schema| schema.find_block(type_name).is_some())
     }
 }
 

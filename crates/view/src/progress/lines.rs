@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use terrane_engine::{Event, Operation};
 
-use super::tracker::{Label, Task, label, label_of};
-use crate::style::put;
+use super::tracker::{Label, Task, label};
+use crate::human::change::object_name;
 
 /// `Creating` and `Creation complete`.
 pub(crate) fn verbs(operation: Operation) -> (&'static str, &'static str) {
@@ -43,11 +43,7 @@ pub(crate) fn elapsed(duration: Duration) -> String {
 }
 
 pub(super) fn subject(task: &Task) -> String {
-    let name = match task.deposed {
-        Some(key) => format!("{} (deposed object {key})", task.address),
-        None => task.address.to_string(),
-    };
-    in_root(task.root.as_deref(), name)
+    in_root(task.root.as_deref(), object_name(&task.address, task.deposed))
 }
 
 pub(super) fn in_root(root: Option<&str>, line: String) -> String {
@@ -66,12 +62,8 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
             } else {
                 verbs(operation).0
             };
-            // Most lines fit, and there is one for every object.
-            let mut line = String::with_capacity(128);
-            put!(line, "{address}");
-            deposed.into_iter().for_each(|key| put!(line, " (deposed object {key})"));
-            line.extend([": ", verb, "..."]);
-            line.extend(label_of(value).into_iter().flat_map(|(key, text)| [" [", key, "=", text, "]"]));
+            let mut line = object_name(address, deposed);
+            line.extend([": ", verb, "...", &suffix(&label(value))]);
             line
         }
         Event::Finished { failed: true, .. } => return None,

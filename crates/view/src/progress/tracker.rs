@@ -15,13 +15,7 @@ const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) type Label = Option<(&'static str, String)>;
 
 pub(crate) fn label(value: &Value) -> Label {
-    label_of(value).map(|(key, text)| (key, text.to_owned()))
-}
-
-pub(super) fn label_of(value: &Value) -> Option<(&'static str, &str)> {
-    fn text(value: &Value) -> Option<&str> {
-        value.as_str().filter(|_| !value.is_marked())
-    }
+    let text = |value: &Value| value.as_str().filter(|_| !value.is_marked()).map(str::to_owned);
     if value.is_marked() {
         return None;
     }
