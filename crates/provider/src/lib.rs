@@ -34,6 +34,6 @@ pub use interface::{
     Applied, ApplyRequest, Ephemeral, FunctionError, ImportTarget, Imported, Lease, ListRequest, Listed,
     MoveRequest, PlanRequest, Planned, Provider, RawState, ReadRequest, RemoteObject,
 };
-pub use plugin::{PluginFactory, collapse_plugin_failures, end_plugins};
+pub use plugin::{PluginFactory, collapse_plugin_failures, end_plugins, prepare_for_plugins};
 pub use response::{DeferralReason, ProviderDiagnostic, Response};
 pub use schema::{Capabilities, FunctionSignature, Parameter, ProviderSchema, SchemaSet};

@@ -126,5 +126,6 @@ impl Factory for OnDemand {
     fn prestart(&self) {
         let package = self.0.clone();
         std::thread::spawn(move || package.factory().into_iter().for_each(Factory::prestart));
+        terrane_provider::prepare_for_plugins();
     }
 }

@@ -50,10 +50,10 @@ fn dispatch(arguments: Vec<OsString>) -> u8 {
     let (host, wants_events) = (Host::from_process(), args::asks_for_events(&arguments));
     let parsed = args::parse(arguments, &|name| host.environment.variable(name).map(str::to_owned));
     match parsed {
-        Ok(Parsed::Run { directory, name, flags, command }) => {
+        Ok(Parsed::Run { directory, name, flags, invocation }) => {
             let host = Host { invocation: Some(terrane_store::Invocation::new(name)), ..host };
             let ui = Arc::new(Ui::new(flags, &host.environment));
-            ui.finish(Cli::new(host, ui.clone(), directory.as_deref()).and_then(|cli| command.run(&cli)))
+            ui.finish(Cli::new(host, ui.clone(), directory.as_deref()).and_then(|cli| invocation(&cli)))
         }
         Ok(Parsed::Help { text, code }) => {
             let ui = Ui::default();

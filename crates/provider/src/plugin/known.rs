@@ -46,6 +46,8 @@ pub struct Shortcuts {
     /// One process may be configured and used by several roots at once, and by a plan and then its apply.
     /// It has nothing to clean up.
     pub shares_process: bool,
+    /// Its verdict on a configuration depends on nothing else, so one that it has accepted is not sent again.
+    pub validates_once: bool,
 }
 
 impl Shortcuts {
@@ -55,7 +57,13 @@ impl Shortcuts {
         let restarts = is_in(SESSIONLESS);
         let caches_schema = restarts || is_in(FIXED_SCHEMA);
         if caches_schema && !is_script(executable) {
-            Shortcuts { caches_schema, restarts, shares_process: is_in(SELF_CONTAINED) }
+            let is_self_contained = is_in(SELF_CONTAINED);
+            Shortcuts {
+                caches_schema,
+                restarts,
+                shares_process: is_self_contained,
+                validates_once: is_self_contained,
+            }
         } else {
             Shortcuts::default()
         }

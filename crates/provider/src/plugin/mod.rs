@@ -2,7 +2,8 @@
 //!
 //! A [`PluginFactory`] hands out instances. An instance translates calls (`operations`) and sends them over
 //! a connection to a process, which starts in the background. A cached schema, a fresh process in the middle
-//! of a run and one process for several roots or phases are shortcuts that only the providers in `known` get.
+//! of a run, one process for several roots or phases and remembered verdicts are shortcuts that only the providers
+//! in `known` get.
 
 mod cache;
 mod codec;
@@ -22,6 +23,7 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod verdicts;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -41,6 +43,7 @@ use self::endpoint::Endpoint;
 use self::instance::Instance;
 use self::known::Shortcuts;
 pub use self::process::end_plugins;
+use self::verdicts::Verdicts;
 use crate::{Factory, Provider, ProviderSchema};
 
 /// Moves bytes for all plugins, on one thread that lives as long as terrane. Callers encode and decode.
@@ -55,6 +58,11 @@ fn runtime() -> &'static Runtime {
             .expect("a thread can be started")
     });
     &RUNTIME
+}
+
+/// Does what the first plugin's start would otherwise wait for.
+pub fn prepare_for_plugins() {
+    runtime().spawn(async { drop(tls::Credentials::get()) });
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +85,8 @@ struct Plugin {
     spec: Spec,
     cache: OnceLock<SchemaCache>,
     schema: OnceLock<Result<Arc<ProviderSchema>, Diagnostic>>,
+    /// Only for a provider that validates once.
+    verdicts: Option<Verdicts>,
 }
 
 /// By the file that caches each, so that the roots of one run hold a large schema once.
@@ -172,7 +182,8 @@ impl PluginFactory {
     }
 
     fn of(spec: Spec) -> PluginFactory {
-        let plugin = Plugin { spec, cache: OnceLock::new(), schema: OnceLock::new() };
+        let verdicts = spec.shortcuts.validates_once.then(Verdicts::default);
+        let plugin = Plugin { spec, cache: OnceLock::new(), schema: OnceLock::new(), verdicts };
         PluginFactory { plugin: Arc::new(plugin), pool: Arc::default() }
     }
 

@@ -56,8 +56,11 @@ impl Instance {
     ) -> Response<()> {
         attempt(|| {
             let config = self.codec(kind, &request.type_name)?.encode(config)?;
-            let answer: wire::Findings = self.call(rpc, &wire::ValidateRequest { config, ..request })?;
-            Ok(respond(answer.diagnostics, || Ok(())))
+            let request = wire::ValidateRequest { config, ..request };
+            let ask = || {
+                attempt(|| Ok(respond(self.call::<wire::Findings>(rpc, &request)?.diagnostics, || Ok(()))))
+            };
+            Ok(self.plugin.verdicts.as_ref().map_or_else(ask, |known| known.judge(rpc, &request, ask)))
         })
     }
 
@@ -85,8 +88,14 @@ fn validation_of(type_name: &str) -> wire::ValidateRequest {
 impl Provider for Instance {
     fn validate_provider_config(&self, config: &Value) -> Response<()> {
         attempt(|| {
-            let request =
-                wire::ValidateProviderRequest { config: Codec(&self.schema()?.provider).encode(config)? };
+            let settings = &self.schema()?.provider;
+            if self.plugin.spec.shortcuts.validates_once
+                && settings.block.attributes.is_empty()
+                && settings.block.block_types.is_empty()
+            {
+                return Ok(Response::ok(()));
+            }
+            let request = wire::ValidateProviderRequest { config: Codec(settings).encode(config)? };
             let answer: wire::ValidateProviderResponse = self.call(method::VALIDATE_PROVIDER, &request)?;
             Ok(respond(answer.diagnostics, || Ok(())))
         })

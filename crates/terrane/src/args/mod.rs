@@ -4,6 +4,7 @@
 //! `=false` (give it `default_value_t = true` to have it on), one dash is as good as two, and the last of a
 //! repeated flag wins. A command's `after_help` is its example. A command that has `-json` gets `-json-into` too.
 
+mod command;
 mod flags;
 mod help;
 #[cfg(test)]
@@ -12,30 +13,30 @@ mod tests;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, Args, FromArgMatches, Subcommand};
+use clap::{Arg, ArgAction, Args, FromArgMatches};
 use terrane_diag::{Diagnostic, did_you_mean};
 
+pub use command::{Command, Group, Invocation};
 pub use flags::{InputFlag, LockFlags, ParallelismFlag, RootFlags, StateFlags, UiFlags, VariableFlags};
 
-use crate::commands::Command;
-use crate::{FAILURE, SUCCESS};
+use crate::{FAILURE, SUCCESS, commands};
 
 const JSON_INTO: &str = "json-into";
 
 pub enum Parsed {
-    Run { directory: Option<PathBuf>, name: String, flags: UiFlags, command: Box<Command> },
+    Run { directory: Option<PathBuf>, name: String, flags: UiFlags, invocation: Invocation },
     Help { text: String, code: u8 },
 }
 
 /// The whole tree of commands.
 pub fn definition() -> clap::Command {
-    definition_along(None)
+    definition_of(&commands::all(), None)
 }
 
 /// With `words`, only the commands that they name can be parsed, which is quicker to set up.
-fn definition_along(words: Option<&[String]>) -> clap::Command {
-    let root = Command::augment_subcommands(clap::Command::new("terrane"));
-    adapt(root.about("A fast, safe engine for Terraform and OpenTofu configurations").long_about(None), words)
+fn definition_of(commands: &[Command], words: Option<&[String]>) -> clap::Command {
+    let root = clap::Command::new("terrane").subcommands(commands.iter().map(Command::declare));
+    adapt(root.about("A fast, safe engine for Terraform and OpenTofu configurations"), words)
 }
 
 fn adapt(command: clap::Command, words: Option<&[String]>) -> clap::Command {
@@ -88,14 +89,16 @@ pub fn parse(arguments: Vec<OsString>, env: &dyn Fn(&str) -> Option<String>) -> 
     let mut words =
         words.map_err(|word| misuse(format!("The argument {word:?} is not valid UTF-8."), &[]))?;
     let directory = take_global_options(&mut words)?;
-    let root = definition_along(Some(&words));
+    let commands = commands::all();
+    let named = words.first().and_then(|word| commands.iter().find(|it| it.answers_to(word)));
+    let root = definition_of(named.map_or(&commands, std::slice::from_ref), Some(&words));
     let (command, path) = select(&root, &mut words)?;
     if words.iter().take_while(|word| *word != "--").any(|word| is_help(word)) {
         return Ok(Parsed::Help { text: help::render(command, &path), code: SUCCESS });
     }
-    if path.is_empty() || command.is_subcommand_required_set() {
+    let Some(named) = named.filter(|_| !command.is_subcommand_required_set()) else {
         return Ok(Parsed::Help { text: help::render(command, &path), code: FAILURE });
-    }
+    };
     let words = words_from_environment(&path, env)?.into_iter().chain(words);
     let canonical = canonical_words(command, &path, words)?;
     let all = ["terrane".to_owned()].into_iter().chain(path.iter().cloned()).chain(canonical);
@@ -105,12 +108,8 @@ pub fn parse(arguments: Vec<OsString>, env: &dyn Fn(&str) -> Option<String>) -> 
     let innermost = innermost.unwrap_or(&matches);
     let json_into = innermost.try_get_one::<String>(JSON_INTO).ok().flatten().map(PathBuf::from);
     let flags = UiFlags { json_into, ..UiFlags::from_arg_matches(innermost).map_err(explain)? };
-    Ok(Parsed::Run {
-        directory,
-        name: path.join(" "),
-        flags,
-        command: Box::new(Command::from_arg_matches(&matches).map_err(explain)?),
-    })
+    let invocation = (named.read_flags)(matches.subcommand().map_or(&matches, |it| it.1)).map_err(explain)?;
+    Ok(Parsed::Run { directory, name: path.join(" "), flags, invocation })
 }
 
 /// Whether even a fault in these arguments should be reported in the `-json` event stream.
