@@ -153,7 +153,7 @@ pub struct ModuleStep {
 
 impl fmt::Display for ModuleStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.name, self.key)
+        f.write_str(&self.name).and_then(|()| self.key.fmt(f))
     }
 }
 
@@ -254,6 +254,6 @@ pub(crate) struct Prefix<'a, T>(pub &'a T);
 
 impl<T: fmt::Display + Default + Eq> fmt::Display for Prefix<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self.0 == T::default() { Ok(()) } else { write!(f, "{}.", self.0) }
+        if *self.0 == T::default() { Ok(()) } else { self.0.fmt(f).and_then(|()| f.write_str(".")) }
     }
 }

@@ -1,15 +1,13 @@
 //! Sharing computation between cores. Results never depend on how it was shared, and where no thread can be had the
 //! caller does all of it.
 
-use std::io;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{LazyLock, mpsc};
-use std::thread::{Builder, Scope};
+use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 
 use crate::memory;
+use crate::threads::{self, Task};
 
 /// With more, starting threads and joining results would cost what they save.
 const MOST_PARTS: usize = 8;
@@ -32,9 +30,9 @@ pub fn side_by_side<A, B: Send>(
     own: impl FnOnce() -> A,
     other: impl Fn() -> B + Sync,
 ) -> (A, B) {
-    std::thread::scope(|scope| {
-        let helper = (is_worth && count() > 1).then(|| Helper::start(scope, &other).ok()).flatten();
-        (own(), helper.map_or_else(&other, Helper::finish))
+    threads::scope(|scope| {
+        let helper = (is_worth && count() > 1).then(|| scope.spawn(&other).ok()).flatten();
+        (own(), helper.map_or_else(&other, Task::finish))
     })
 }
 
@@ -42,11 +40,11 @@ pub fn side_by_side<A, B: Send>(
 pub fn in_parts<T: Send>(total: usize, least: usize, work: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
     let parts = parts(total, least);
     let part = &|index: usize| work(total * index / parts..total * (index + 1) / parts);
-    std::thread::scope(|scope| {
+    threads::scope(|scope| {
         let helpers: Vec<_> =
-            (1..parts).map(|index| (index, Helper::start(scope, move || part(index)).ok())).collect();
+            (1..parts).map(|index| (index, scope.spawn(move || part(index)).ok())).collect();
         let others =
-            helpers.into_iter().map(|(index, helper)| helper.map_or_else(|| part(index), Helper::finish));
+            helpers.into_iter().map(|(index, helper)| helper.map_or_else(|| part(index), Task::finish));
         [part(0)].into_iter().chain(others).collect()
     })
 }
@@ -71,10 +69,10 @@ pub fn reading_ahead<T: Send, R>(
         return own(&|_| None);
     }
     let (ends, part) = (starts.iter().copied().skip(1).chain([text.len()]), &part);
-    std::thread::scope(|scope| {
+    threads::scope(|scope| {
         let ranges = starts.iter().zip(ends);
         let helpers: Vec<_> =
-            ranges.map(|(&from, to)| Mutex::new(Helper::start(scope, move || part(from..to)).ok())).collect();
+            ranges.map(|(&from, to)| Mutex::new(scope.spawn(move || part(from..to)).ok())).collect();
         own(&|position| helpers[starts.binary_search(&position).ok()?].lock().take()?.finish())
     })
 }
@@ -82,30 +80,7 @@ pub fn reading_ahead<T: Send, R>(
 /// Frees something large on another core. A process that ends meanwhile does not wait for that.
 pub fn discard(garbage: impl Send + 'static) {
     if count() > 1 {
-        drop(Builder::new().stack_size(memory::stack_bytes()).spawn(move || drop(garbage)));
-    }
-}
-
-/// Work under way on a thread with a large stack.
-pub struct Helper<T>(mpsc::Receiver<std::thread::Result<T>>);
-
-impl<T: Send> Helper<T> {
-    pub fn start<'scope>(
-        scope: &'scope Scope<'scope, '_>,
-        work: impl FnOnce() -> T + Send + 'scope,
-    ) -> io::Result<Self>
-    where
-        T: 'scope,
-    {
-        let (report, outcome) = mpsc::sync_channel(1);
-        let run = move || drop(report.send(catch_unwind(AssertUnwindSafe(work))));
-        Builder::new().stack_size(memory::stack_bytes()).spawn_scoped(scope, run).map(|_| Helper(outcome))
-    }
-
-    /// Waits for the result, and not for the thread to be wound up, which can take as long as the work.
-    pub fn finish(self) -> T {
-        let outcome = self.0.recv().unwrap_or_else(|error| Err(Box::new(error)));
-        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+        drop(threads::detach(move || drop(garbage)));
     }
 }
 
@@ -122,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_panic_of_the_other_side_reaches_the_caller() {
-        assert!(catch_unwind(|| side_by_side(true, || (), || panic!("on purpose"))).is_err());
+        assert!(std::panic::catch_unwind(|| side_by_side(true, || (), || panic!("on purpose"))).is_err());
     }
 
     #[test]

@@ -6,7 +6,7 @@
 //! stored, such as `path.module`, stay as they were written, so that they do not depend on where a command was typed.
 //!
 //! [`EmergencyStops`] collects what must still be done when the user will not wait for a run to end, and [`Log`] is what
-//! `TF_LOG` asks for. [`memory`] and [`cores`] share out what the machine gives the process.
+//! `TF_LOG` asks for. [`memory`], [`cores`] and [`threads`] share out what the machine gives the process.
 //!
 //! Internal to terrane: this crate offers no public API.
 
@@ -15,6 +15,7 @@ mod emergency;
 mod environment;
 mod log;
 pub mod memory;
+pub mod threads;
 
 pub use emergency::{EmergencyStop, EmergencyStops};
 pub use environment::Environment;

@@ -312,7 +312,8 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn rest_of_string(&mut self, start: &str) -> Result<String, SyntaxError> {
-        let mut text = start.to_owned();
+        // Room for a provider's address, which every stored resource has.
+        let mut text = String::with_capacity(start.len() + 64) + start;
         while !self.eat(b'"') {
             if !self.eat(b'\\') {
                 return Err(self.expected(Fault::String, "the end of the string"));

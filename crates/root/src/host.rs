@@ -1,11 +1,11 @@
 //! What the process gives to every root.
 
 use std::sync::Arc;
-use std::thread::{Scope, ScopedJoinHandle};
 use std::time::SystemTime;
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::Interrupt;
+use terrane_environment::threads::{Scope, Task};
 use terrane_environment::{EmergencyStops, Environment};
 use terrane_store::Invocation;
 
@@ -67,9 +67,6 @@ impl Host {
 pub fn spawn_evaluator<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> T + Send + 'scope,
-) -> Result<ScopedJoinHandle<'scope, T>, Diagnostics> {
-    let thread = std::thread::Builder::new()
-        .stack_size(terrane_environment::memory::stack_bytes())
-        .spawn_scoped(scope, work);
-    thread.map_err(|error| failure("Cannot start a thread", error))
+) -> Result<Task<T>, Diagnostics> {
+    scope.spawn(work).map_err(|error| failure("Cannot start a thread", error))
 }

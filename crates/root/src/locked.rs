@@ -6,13 +6,13 @@ use std::sync::Arc;
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Context, ImportRequest, Inputs, Mode, Observer, Plan, PlanOptions, Selection, Silent};
-use terrane_environment::cores::Helper;
+use terrane_environment::threads;
 use terrane_provider::Factories;
 use terrane_state::State;
 use terrane_store::{Coverage, LockPurpose};
 
 use crate::estate::{InRoot, Neighbourhood};
-use crate::{Held, Root, Storage, failure};
+use crate::{Held, Root, Storage, failure, spawn_evaluator};
 
 /// Dropping it unlocks the state too, but [`LockedRoot::close`] says whether that worked.
 pub struct LockedRoot<'a> {
@@ -66,9 +66,8 @@ impl<'a> LockedRoot<'a> {
     ) -> Result<Self, Diagnostics> {
         crate::backend::check_runs_here(&storage.store)?;
         let locker = root.locker();
-        let ((providers, config), held) = std::thread::scope(|scope| {
-            let held = Helper::start(scope, || locker.hold(&storage.store, purpose))
-                .map_err(|error| failure("Cannot start a thread", error))?;
+        let ((providers, config), held) = threads::scope(|scope| {
+            let held = spawn_evaluator(scope, || locker.hold(&storage.store, purpose))?;
             let configured = config().and_then(|config| Ok((root.start_providers(&config)?, config)));
             if configured.is_err() {
                 locker.give_up();

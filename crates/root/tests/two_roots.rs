@@ -60,9 +60,9 @@ fn check_both(provider_use: &str) {
         fs::write(dir.join("other.tfstate"), other.to_string()).unwrap();
     }
     let host = &Host::from_process();
-    let states = std::thread::scope(|scope| {
+    let states = terrane_environment::threads::scope(|scope| {
         let threads = dirs.each_ref().map(|dir| spawn_evaluator(scope, move || apply(host, dir)).unwrap());
-        threads.map(|thread| thread.join().unwrap().unwrap())
+        threads.map(|thread| thread.finish().unwrap())
     });
     for ((name, dir), state) in NAMES.into_iter().zip(&dirs).zip(&states) {
         let output = |name: &str| state.outputs[name].value.as_str().unwrap();

@@ -1,5 +1,7 @@
 //! Visiting the parts of an expression.
 
+use smallvec::SmallVec;
+
 use crate::{Call, Expr, ExprKind, Traversal};
 
 impl Call {
@@ -62,7 +64,7 @@ impl Expr {
 
     /// Visits in source order without recursion. `enter` says whether to visit a node's children.
     fn descend<'a>(&'a self, mut enter: impl FnMut(&'a Expr) -> bool) {
-        let mut pending = Vec::new();
+        let mut pending = SmallVec::<[&Expr; 16]>::new();
         let mut next = Some(self);
         while let Some(expr) = next {
             if enter(expr) {

@@ -18,6 +18,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use terrane_diag::Diagnostics;
+use terrane_environment::threads;
 use terrane_root::{Host, spawn_evaluator};
 
 use args::Parsed;
@@ -35,9 +36,8 @@ type Exit = Result<u8, Diagnostics>;
 /// Runs one command line, given without the program's name, and ends the process.
 pub fn run(arguments: Vec<OsString>) -> ! {
     // The thread exits by itself, since winding it up would take a noticeable part of a short run.
-    let ended = std::thread::scope(|scope| {
-        spawn_evaluator(scope, || exit(dispatch(arguments))).map(|thread| drop(thread.join()))
-    });
+    let work = || threads::scope(|scope| spawn_evaluator(scope, || exit(dispatch(arguments))).map(drop));
+    let ended = std::panic::catch_unwind(work).unwrap_or(Ok(()));
     exit(Ui::default().finish(ended.map(|()| CRASH)))
 }
 

@@ -55,7 +55,7 @@ impl<'a> Schedule<'a> {
             self.runs.iter().map(|(run, _)| RunResult::skipped(&run.name)).collect();
         let (mut queue, mut running) = (Queue::new(&self.waits), 0);
         let (sender, receiver) = mpsc::channel();
-        std::thread::scope(|scope| {
+        terrane_environment::threads::scope(|scope| {
             loop {
                 while running < limit
                     && let Some(id) = queue.ready.pop_first()

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use index_vec::IndexVec;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_addr::ConfigResource;
 use terrane_state::Dependencies;
 
 use super::{Cause, Graph, NodeId, ResourceNode};
@@ -213,9 +214,15 @@ impl Graph<'_> {
         let ancestry = self.ancestry();
         ancestry.families[ancestry.family_of[node]].dependencies.get_or_init(|| {
             let ancestors = ancestry.of(node);
-            let is_ancestor =
-                |it| self.find_resource(it).is_some_and(|node| ancestors.binary_search(&node).is_ok());
-            match stored.filter(|stored| stored.len() == ancestors.len() && stored.iter().all(is_ancestor)) {
+            let is_ancestor = |(guess, it): (&NodeId, &ConfigResource)| {
+                // Both lists are mostly in the same order.
+                self.resource(*guess).is_some_and(|guess| guess.address == *it)
+                    || self.find_resource(it).is_some_and(|node| ancestors.binary_search(&node).is_ok())
+            };
+            let is_current = |stored: &&Dependencies| {
+                stored.len() == ancestors.len() && ancestors.iter().zip(stored.iter()).all(is_ancestor)
+            };
+            match stored.filter(is_current) {
                 Some(stored) => stored.clone(),
                 None => ancestors.iter().filter_map(|&it| Some(self.resource(it)?.address.clone())).collect(),
             }

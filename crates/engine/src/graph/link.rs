@@ -4,9 +4,10 @@ use terrane_config::{Check, Condition, Import, ImportKey, Output, Provisioner, V
 use terrane_diag::Span;
 
 use super::references::{Links, Remarks, SelfReference, Timing};
-use super::{Binding, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ProviderNode, ROOT, ResourceNode};
+use super::{
+    Binding, Declared, Edge, Graph, ModuleId, ModuleNode, NodeId, NodeKind, ProviderNode, ROOT, ResourceNode,
+};
 use crate::Context;
-use crate::schedule::Dag;
 
 /// Fewer nodes are linked before a thread has started.
 const LEAST_PART: usize = 600;
@@ -18,6 +19,7 @@ impl<'a> Graph<'a> {
             let link = |node| {
                 let mut links = Links::new(self, context, NodeId::new(node));
                 links.declaration();
+                links.module_start();
                 links.finish()
             };
             nodes.map(link).collect::<Vec<_>>()
@@ -32,13 +34,10 @@ impl<'a> Graph<'a> {
             }
         }
         for module in self.modules.iter().skip(1) {
-            self.nodes[module.close].edges.reserve_exact(1 + module.names.len() + module.children.len());
+            self.nodes[module.close].edges.reserve_exact(module.names.len() + module.children.len());
         }
         self.nodes.indices().for_each(|node| self.enclose(node));
-        self.dag = Dag::with_steps(self.nodes.len());
-        for (id, node) in self.nodes.iter_enumerated() {
-            node.edges.iter().for_each(|edge| self.dag.wait(id, edge.to));
-        }
+        self.dag = self.nodes.iter().map(|node| node.edges.iter().map(|edge| edge.to)).collect();
         self.order = self.dag.order();
     }
 
@@ -66,23 +65,25 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Puts a node between the start and the end of its module.
+    /// Has the end of a node's module wait for it.
     fn enclose(&mut self, node: NodeId) {
         let module = &self.modules[self.nodes[node].module];
-        let span = module.caller.map(|(_, call)| call.span).unwrap_or_default();
-        let parent = module.caller.map(|(parent, _)| &self.modules[parent]);
-        let (waits_for, awaited_by) = match self.nodes[node].kind {
-            NodeKind::Expand => (parent.map(|parent| parent.expand), None),
-            NodeKind::Close => (Some(module.expand), parent.map(|parent| parent.close)),
-            NodeKind::Provider(_) => (Some(module.expand), None),
-            _ => (Some(module.expand), Some(module.close)),
+        let span = module.call_span();
+        let awaited_by = match self.nodes[node].kind {
+            NodeKind::Expand | NodeKind::Provider(_) => None,
+            NodeKind::Close => module.caller.map(|(parent, _)| self.modules[parent].close),
+            _ => Some(module.close),
         };
-        self.nodes[node].edges.reserve_exact(1);
-        self.nodes[node].edges.extend(waits_for.map(|to| Edge::structural(to, span)));
         // Nothing can wait for the root module.
         if let Some(close) = awaited_by.filter(|&close| close != self.modules[ROOT].close) {
             self.nodes[close].edges.push(Edge::structural(node, span));
         }
+    }
+}
+
+impl ModuleNode<'_> {
+    fn call_span(&self) -> Span {
+        self.caller.map(|(_, call)| call.span).unwrap_or_default()
     }
 }
 
@@ -107,6 +108,17 @@ impl<'a> Links<'_, 'a> {
                 self.binding(*binding, import.span);
             }
         }
+    }
+
+    /// All in a module waits for its start, and that for the start of its caller.
+    fn module_start(&mut self) {
+        let (graph, node) = (self.graph, &self.graph.nodes[self.node]);
+        let module = &graph.modules[node.module];
+        let outer = match node.kind {
+            NodeKind::Expand => module.caller.map(|(parent, _)| &graph.modules[parent]),
+            _ => Some(module),
+        };
+        outer.into_iter().for_each(|it| self.push(Edge::structural(it.expand, module.call_span())));
     }
 
     fn module_call(&mut self, module: ModuleId) {

@@ -4,6 +4,7 @@
 //! always. The others may never be evaluated, and published modules ship stale names in them, so their faults
 //! are *deferred*: kept in the graph until a walk comes to the expression.
 
+use smallvec::SmallVec;
 use terrane_addr::{InstanceKey, Reference, Referenceable, Resource, ResourceMode};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics, Severity, Span, did_you_mean};
@@ -48,7 +49,8 @@ pub(super) struct Links<'g, 'a> {
     /// The module whose names are meant.
     pub scope: ModuleId,
     pub own: SelfReference,
-    edges: Vec<Edge>,
+    /// Most nodes have few, which are then stored without spare room.
+    edges: SmallVec<[Edge; 8]>,
     found: Remarks,
     /// While present, it takes what a schema says against a reference.
     schema_faults: Option<Diagnostics>,
@@ -63,7 +65,7 @@ impl<'g, 'a> Links<'g, 'a> {
             node,
             scope,
             own,
-            edges: Vec::new(),
+            edges: SmallVec::new(),
             found: Remarks::default(),
             schema_faults: None,
         }
@@ -72,7 +74,7 @@ impl<'g, 'a> Links<'g, 'a> {
     pub fn finish(self) -> (Vec<Edge>, Option<Box<Remarks>>) {
         let Remarks { faults, deferred, self_reference } = &self.found;
         let has_remarks = !faults.is_empty() || !deferred.is_empty() || self_reference.is_some();
-        (self.edges, has_remarks.then(|| Box::new(self.found)))
+        (self.edges.into_vec(), has_remarks.then(|| Box::new(self.found)))
     }
 
     pub fn fault(&mut self, fault: Diagnostic) {
@@ -81,8 +83,6 @@ impl<'g, 'a> Links<'g, 'a> {
 
     pub fn push(&mut self, edge: Edge) {
         if edge.to != self.node || self.own == SelfReference::Cycle {
-            // Most nodes have one edge besides that to their module, and `push` would make room for four.
-            self.edges.reserve_exact(if self.edges.is_empty() { 2 } else { 0 });
             self.edges.push(edge);
         } else if self.own == SelfReference::RefusedByPlan {
             self.found.self_reference.get_or_insert(edge.span);

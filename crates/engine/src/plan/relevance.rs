@@ -42,8 +42,7 @@ impl Planning<'_> {
             let is_followed = graph.resource(node).is_none() || is_start[node];
             graph.nodes[node].edges.iter().filter(move |edge| is_followed && edge.cause == Cause::Value)
         };
-        let mut flow = Dag::with_steps(graph.nodes.len());
-        graph.nodes.indices().for_each(|node| reads(node).for_each(|edge| flow.wait(node, edge.to)));
+        let flow: Dag<NodeId> = graph.nodes.indices().map(|node| reads(node).map(|edge| edge.to)).collect();
         let reached = flow.closure(starts);
         // A destroy expands no block, so there the state says where each resource is.
         let mut stored = FxHashMap::<_, Vec<_>>::default();

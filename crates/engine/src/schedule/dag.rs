@@ -16,6 +16,27 @@ pub struct Dag<I: Idx> {
 /// As many as fit in the room of a `Vec`.
 type Few<I> = SmallVec<[I; 4]>;
 
+/// From what each step waits for.
+impl<I: Idx, D: IntoIterator<Item = I>> FromIterator<D> for Dag<I> {
+    fn from_iter<T: IntoIterator<Item = D>>(steps: T) -> Self {
+        Dag { dependencies: steps.into_iter().map(Few::from_iter).collect() }
+    }
+}
+
+/// For each step, those that wait for it. Quicker to make than a [`Dag`], since all are in one list.
+pub(super) struct Dependents<I> {
+    /// Where those of each step start in `all`, and then its end.
+    starts: Vec<usize>,
+    all: Vec<I>,
+}
+
+impl<I: Idx> Dependents<I> {
+    /// In the order of their numbers.
+    pub fn of(&self, step: I) -> &[I] {
+        &self.all[self.starts[step.index()]..self.starts[step.index() + 1]]
+    }
+}
+
 impl<I: Idx> Dag<I> {
     pub fn with_steps(count: usize) -> Self {
         Dag { dependencies: std::iter::repeat_with(Few::new).take(count).collect() }
@@ -50,8 +71,8 @@ impl<I: Idx> Dag<I> {
                 if (self.0)(step.index()) { Ok(0) } else { Err(Failed) }
             }
         }
-        let convert = |all: &Few<I>| all.iter().map(|it| StepId::new(it.index())).collect();
-        let steps = Dag { dependencies: self.dependencies.iter().map(convert).collect() };
+        let steps =
+            self.dependencies.iter().map(|all| all.iter().map(|it| StepId::new(it.index()))).collect();
         super::run(&steps, width, &Each(&|step| succeeds(I::from_usize(step))));
     }
 
@@ -60,8 +81,7 @@ impl<I: Idx> Dag<I> {
     where
         I: Into<StepId>,
     {
-        let convert = |dependencies: &Few<I>| dependencies.iter().map(|&it| it.into()).collect();
-        Dag { dependencies: self.dependencies.iter().map(convert).collect() }
+        self.dependencies.iter().map(|all| all.iter().map(|&it| it.into())).collect()
     }
 
     pub fn reversed(&self) -> Self {
@@ -70,6 +90,24 @@ impl<I: Idx> Dag<I> {
             dependencies.iter().for_each(|&dependency| reversed.wait(dependency, step));
         }
         reversed
+    }
+
+    pub(super) fn dependents(&self) -> Dependents<I> {
+        let (mut bounds, mut total) = (vec![0; self.len() + 1], 0);
+        self.dependencies.iter().flatten().for_each(|dependency| bounds[dependency.index()] += 1);
+        for bound in &mut bounds {
+            total += *bound;
+            *bound = total;
+        }
+        // Each list is filled from its end, which leaves its bound at its start.
+        let mut all = vec![I::from_usize(0); total];
+        for (step, dependencies) in self.dependencies.iter_enumerated().rev() {
+            for dependency in dependencies {
+                bounds[dependency.index()] -= 1;
+                all[bounds[dependency.index()]] = step;
+            }
+        }
+        Dependents { starts: bounds, all }
     }
 
     /// Marks `starts` and all that they wait for, directly or not.
@@ -86,13 +124,13 @@ impl<I: Idx> Dag<I> {
 
     /// Dependencies first. Steps on or behind a cycle are left out.
     pub fn order(&self) -> Vec<I> {
-        let dependents = self.reversed();
+        let dependents = self.dependents();
         let mut waiting: IndexVec<I, usize> = self.dependencies.iter().map(Few::len).collect();
         let mut order: Vec<I> = self.dependencies.indices().filter(|&step| waiting[step] == 0).collect();
         let mut next = 0;
         while let Some(&step) = order.get(next) {
             next += 1;
-            for &dependent in dependents.dependencies(step) {
+            for &dependent in dependents.of(step) {
                 waiting[dependent] -= 1;
                 if waiting[dependent] == 0 {
                     order.push(dependent);
@@ -104,14 +142,14 @@ impl<I: Idx> Dag<I> {
 
     /// For each step, a step that it shares with exactly the steps on a cycle with it (Kosaraju's method).
     pub fn components(&self) -> IndexVec<I, Option<I>> {
-        let dependents = self.reversed();
+        let dependents = self.dependents();
         let mut component = index_vec![None; self.len()];
         for root in self.finishing_order().into_iter().rev() {
             let mut pending = vec![root];
             while let Some(step) = pending.pop() {
                 if component[step].is_none() {
                     component[step] = Some(root);
-                    pending.extend(dependents.dependencies(step));
+                    pending.extend(dependents.of(step));
                 }
             }
         }
@@ -195,6 +233,13 @@ mod tests {
     #[test]
     fn orders_dependencies_first() {
         assert_eq!(dag(3, &[(0, 1), (1, 2), (0, 2)]).order(), [2, 1, 0].map(StepId::new));
+    }
+
+    #[test]
+    fn dependents_are_the_edges_turned_around() {
+        let dag = dag(5, &[(4, 1), (0, 1), (0, 1), (1, 4), (3, 0), (3, 3)]);
+        let (dependents, reversed) = (dag.dependents(), dag.reversed());
+        (0..5).map(StepId::new).for_each(|it| assert_eq!(dependents.of(it), reversed.dependencies(it)));
     }
 
     #[test]

@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::thread::Scope;
 
 use index_vec::{IndexVec, index_vec};
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use terrane_environment::threads::{self, Scope};
 use terrane_environment::{cores, memory};
 
+use super::dag::Dependents;
 use super::{Dag, StepId};
 
 /// The cause has been reported. What waits for the step is skipped.
@@ -66,7 +67,7 @@ struct Progress {
 
 struct Pool<'a> {
     steps: &'a dyn Steps,
-    dependents: Dag<StepId>,
+    dependents: Dependents<StepId>,
     width: usize,
     progress: Mutex<Progress>,
     wake: Condvar,
@@ -82,12 +83,12 @@ pub(crate) fn run(dag: &Dag<StepId>, width: usize, steps: &dyn Steps) {
         Progress { queue, open, failed: index_vec![false; dag.len()], workers: 1, ..Progress::default() };
     let pool = Pool {
         steps,
-        dependents: dag.reversed(),
+        dependents: dag.dependents(),
         width,
         progress: Mutex::new(progress),
         wake: Condvar::new(),
     };
-    std::thread::scope(|scope| pool.work(scope));
+    threads::scope(|scope| pool.work(scope));
 }
 
 impl Pool<'_> {
@@ -116,8 +117,7 @@ impl Pool<'_> {
             let outcome = MutexGuard::unlocked(&mut progress, || {
                 if hire {
                     // Without the thread the others do its share.
-                    let builder = std::thread::Builder::new().stack_size(memory::stack_bytes());
-                    let _ = builder.spawn_scoped(scope, || self.work(scope));
+                    let _ = scope.spawn(|| self.work(scope));
                 }
                 self.perform(step, part)
             });
@@ -173,7 +173,7 @@ impl Pool<'_> {
             }
         }
         if progress.open[step] == 0 && !progress.failed[step] {
-            for &dependent in self.dependents.dependencies(step) {
+            for &dependent in self.dependents.of(step) {
                 progress.open[dependent] -= 1;
                 if progress.open[dependent] == 0 {
                     match follower.take_if(|_| self.steps.is_quick(dependent)) {

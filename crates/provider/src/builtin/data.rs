@@ -73,8 +73,12 @@ pub fn decode_as(state: RawState<'_>, ty: &Type) -> Result<Value, Diagnostic> {
 }
 
 pub fn plan(request: PlanRequest<'_>) -> Planned {
+    if request.proposed == request.prior {
+        // Later comparisons then need not look inside.
+        return Planned::as_proposed(PlanRequest { proposed: request.prior, ..request });
+    }
     let mut planned = Planned::as_proposed(request);
-    if request.proposed.is_null() || request.proposed == request.prior {
+    if request.proposed.is_null() {
         return planned;
     }
     let (prior, mut data) = (Data::of(request.prior), Data::of(request.proposed));

@@ -37,12 +37,10 @@ impl Searcher {
                 results.lock().push((position, result));
             }
         };
-        std::thread::scope(|scope| {
+        terrane_environment::threads::scope(|scope| {
             for _ in 1..outlook.context.parallelism.min(entries.len()) {
                 // Without a further thread, the others do its share.
-                let thread =
-                    std::thread::Builder::new().stack_size(terrane_environment::memory::stack_bytes());
-                drop(thread.spawn_scoped(scope, work));
+                drop(scope.spawn(work));
             }
             work();
         });

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Node, type_from_node};
+use super::{Node, Reader, type_from_node};
 use crate::collection::sorted_by_key;
 use crate::convert::{parse_bool, parse_number, uniform_map, uniform_sequence};
 use crate::{MAX_DEPTH, ObjectType, PathError, PathStep, Str, Type, Value, go_quote};
@@ -15,7 +15,13 @@ pub fn decode(text: &str, ty: &Type) -> Result<Value, PathError> {
 
 /// [`decode`] that skips attributes which `ty` does not have, as a newer schema may have dropped some.
 pub fn decode_known_attributes(text: &str, ty: &Type) -> Result<Value, PathError> {
-    Decoder { skip_extra: true, depth: 0 }.value(&Node::parse(text)?, &ty.without_optional())
+    let (decoder, ty) = (Decoder { skip_extra: true, depth: 0 }, ty.without_optional());
+    match &ty {
+        Type::Object(object) if text.starts_with('{') => {
+            Decoder { depth: 1, ..decoder }.whole_object(text, object)
+        }
+        _ => decoder.value(&Node::parse(text)?, &ty),
+    }
 }
 
 pub fn from_node(node: &Node, ty: &Type) -> Result<Value, PathError> {
@@ -129,6 +135,37 @@ impl Decoder {
         uniform_map(ty, keys, values)
     }
 
+    /// [`Decoder::object`] for all of `text`, which builds no tree of an attribute that repeats the one before it.
+    fn whole_object(self, text: &str, object: &Arc<ObjectType>) -> Result<Value, PathError> {
+        let (mut reader, types) = (Reader::new(text), object.types());
+        let mut values: Vec<Value> = types.iter().cloned().map(Value::null).collect();
+        let (mut previous, mut fault) = (None::<(&str, usize)>, None);
+        reader.object(|reader, name| {
+            let guess = previous.map_or(0, |(_, at)| at + 1);
+            let Some(position) = object.position_near(&name, guess) else { return reader.skip() };
+            let start = reader.position();
+            let is_repeated = |(written, at): &(&str, usize)| {
+                // A number could go on.
+                written.ends_with(['"', ']', '}'])
+                    && reader.rest().starts_with(written)
+                    && types[*at] == types[position]
+            };
+            if let Some((written, at)) = previous.filter(is_repeated) {
+                values[position] = values[at].clone();
+                *reader = Reader::inside(text, start + written.len(), 1);
+            } else {
+                match self.value(&reader.node()?, &types[position]) {
+                    Ok(value) => values[position] = value,
+                    Err(error) => _ = fault.get_or_insert_with(|| error.inside(PathStep::attr(&*name))),
+                }
+            }
+            previous = Some((&text[start..reader.position()], position));
+            Ok(())
+        })?;
+        reader.finish()?;
+        fault.map_or_else(|| Ok(Value::object_like(object, values)), Err)
+    }
+
     fn object(self, members: Members, object: &Arc<ObjectType>) -> Result<Value, PathError> {
         let mut values: Vec<Value> = object.types().iter().cloned().map(Value::null).collect();
         let mut previous: Option<(&Node, usize)> = None;
@@ -150,5 +187,29 @@ impl Decoder {
             }
         }
         Ok(Value::object_like(object, values))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_read_alike_from_its_text_and_from_its_tree() {
+        let members =
+            ["1", "12", " 1", r#""1""#, r#""x""#, "[1]", "[1]]", r#"["1"]"#, "{}", "null", "true", "["];
+        let kinds = [Type::Number, Type::String, Type::list(Type::String)];
+        let pairs = |count: usize| (0..count * count).map(move |it| (it / count, it % count));
+        for (first, second) in pairs(kinds.len()) {
+            let ty = Type::object([("a", kinds[first].clone()), ("b", kinds[second].clone())]);
+            for (one, other) in pairs(members.len()) {
+                for [a, b] in [["a", "b"], ["b", "a"], ["a", "a"], ["gone", "b"]] {
+                    let text = format!(r#"{{"{a}":{},"{b}":{}}}"#, members[one], members[other]);
+                    let from_tree =
+                        || Decoder { skip_extra: true, depth: 0 }.value(&Node::parse(&text)?, &ty);
+                    assert_eq!(decode_known_attributes(&text, &ty), from_tree(), "{text}");
+                }
+            }
+        }
     }
 }

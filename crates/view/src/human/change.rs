@@ -71,10 +71,11 @@ pub(crate) fn subject(change: &ResourceChange) -> String {
 }
 
 pub(crate) fn object_name(address: &AbsResourceInstance, deposed: Option<DeposedKey>) -> String {
-    match deposed {
-        Some(key) => format!("{address} (deposed object {key})"),
-        None => address.to_string(),
-    }
+    // Room for a whole line, which would otherwise grow four times.
+    let mut name = String::with_capacity(128);
+    put!(name, "{address}");
+    deposed.into_iter().for_each(|key| put!(name, " (deposed object {key})"));
+    name
 }
 
 fn heading(out: &mut String, change: &ResourceChange, predicate: &str, style: Style) {

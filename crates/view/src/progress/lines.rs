@@ -25,7 +25,11 @@ pub(crate) fn verbs(operation: Operation) -> (&'static str, &'static str) {
 
 /// ` [id=abc]`, or nothing.
 pub(crate) fn suffix(label: &Label) -> String {
-    label.as_ref().map(|(key, value)| [" [", key, "=", value, "]"].concat()).unwrap_or_default()
+    suffix_pieces(label).collect()
+}
+
+fn suffix_pieces(label: &Label) -> impl Iterator<Item = &str> {
+    label.iter().flat_map(|(key, value)| [" [", key, "=", value, "]"])
 }
 
 pub(crate) fn whole_seconds(duration: Duration) -> u64 {
@@ -63,7 +67,8 @@ pub(super) fn of_event(event: &Event<'_>, applying: bool) -> Option<String> {
                 verbs(operation).0
             };
             let mut line = object_name(address, deposed);
-            line.extend([": ", verb, "...", &suffix(&label(value))]);
+            line.extend([": ", verb, "..."]);
+            line.extend(suffix_pieces(&label(value)));
             line
         }
         Event::Finished { failed: true, .. } => return None,

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use terrane_addr::{AbsResourceInstance, DeposedKey};
 use terrane_engine::{ActionProgress, Event, Operation, Summary};
-use terrane_value::Value;
+use terrane_value::{Str, Value};
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The attribute by which people know an object, and its value.
-pub(crate) type Label = Option<(&'static str, String)>;
+pub(crate) type Label = Option<(&'static str, Str)>;
 
 pub(crate) fn label(value: &Value) -> Label {
-    let text = |value: &Value| value.as_str().filter(|_| !value.is_marked()).map(str::to_owned);
+    let text = |value: &Value| value.as_shared_str().filter(|_| !value.is_marked()).cloned();
     if value.is_marked() {
         return None;
     }
