@@ -119,8 +119,9 @@ impl Graph<'_> {
     fn path_read(&self, edge: &Edge, exprs: &[Expr]) -> Option<Vec<PathStep>> {
         let has_keys = |it: &Repetition| matches!(it, Repetition::Count(_) | Repetition::ForEach(_));
         if let Some(resource) = self.resource(edge.to) {
-            let is_all = has_keys(&resource.block.repetition) && edge.key.is_none() && edge.path.is_empty();
-            return (!is_all).then(|| edge.path.to_vec());
+            let is_all =
+                has_keys(&resource.block.repetition) && edge.key().is_none() && edge.path().is_empty();
+            return (!is_all).then(|| edge.path().to_vec());
         }
         let (traversal, reference) = exprs.iter().flat_map(Expr::free_traversals).find_map(|traversal| {
             Some((traversal, Reference::from_traversal(traversal).ok().filter(|it| it.span == edge.span)?))

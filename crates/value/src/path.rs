@@ -38,8 +38,8 @@ impl PathStep {
 pub struct Path(pub Vec<PathStep>);
 
 impl Path {
-    pub fn new() -> Path {
-        Path::default()
+    pub const fn new() -> Path {
+        Path(Vec::new())
     }
 
     /// The path to a top-level attribute.

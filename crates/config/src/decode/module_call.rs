@@ -33,7 +33,8 @@ pub(super) fn decode(declaration: &Declaration, diags: &mut Diagnostics) -> Opti
     refuse_reserved(&content, &["locals", "provider"], "module", diags);
     let lifecycle = declaration.lifecycle(content.only_block("lifecycle", diags));
     let lifecycle = lifecycle.map(|body| body.content(&BodySchema::new().optional("enabled"), diags));
-    let arguments = with_escaped(rest, &content, diags).just_attributes(diags);
+    let mut arguments = with_escaped(rest, &content, diags).just_attributes(diags);
+    arguments.sort_by(|a, b| a.name.cmp(&b.name));
     Some(ModuleCall {
         name,
         version: content.expr("version").cloned(),

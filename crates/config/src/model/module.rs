@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use terrane_addr as addr;
 use terrane_diag::Span;
 use terrane_syntax::{Attribute, Body, Expr, Traversal};
@@ -65,7 +67,8 @@ pub struct ModuleCall {
     pub version: Option<Expr>,
     pub repetition: Repetition,
     /// Values for the child's variables. Loading checks the names, and that none is missing.
-    pub arguments: BTreeMap<Name, Attribute>,
+    /// Sorted, and a third of the size of a `BTreeMap` with few entries.
+    pub arguments: IndexMap<Name, Attribute, FxBuildHasher>,
     /// The `providers` argument.
     pub providers: Vec<PassedProvider>,
     pub depends_on: Vec<Traversal>,

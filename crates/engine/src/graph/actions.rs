@@ -48,9 +48,9 @@ impl<'a> Graph<'a> {
             let references = arguments.iter().flat_map(|argument| argument.traversals());
             let caller_reads = references.filter(|it| &*it.root == "caller").cloned().collect();
             let action = ActionNode { block, schema, binding: None, caller_reads };
-            let node = self.add(module, NodeKind::Action(Box::new(action)));
+            let node =
+                self.add_named(module, Declared::Action(&block.address), NodeKind::Action(Box::new(action)));
             self.nodes[node].faults.extend(fault);
-            self.modules[module].names.insert(Declared::Action(&block.address), node);
         }
         for caller in contents.resources.values().filter(|it| !it.lifecycle.action_triggers.is_empty()) {
             let Some(resource) = self.find(module, Declared::Resource(&caller.address)) else { continue };

@@ -53,7 +53,10 @@ impl Ancestry {
         let counts: IndexVec<NodeId, bool> =
             graph.nodes.indices().map(|it| graph.resource(it).is_some_and(&counts)).collect();
         let (mut by_sources, mut sources) = (FxHashMap::<Arc<[Source]>, FamilyId>::default(), Vec::new());
-        for &node in if counts.iter().any(|it| *it) { &graph.order[..] } else { &[] } {
+        let counted = counts.iter().filter(|it| **it).count();
+        by_sources.reserve(counted);
+        all.families.reserve(counted);
+        for &node in if counted > 0 { &graph.order[..] } else { &[] } {
             sources.clear();
             sources.extend(graph.dag.dependencies(node).iter().filter_map(|&it| match counts[it] {
                 true => Some(Source::Resource(it)),

@@ -25,11 +25,12 @@ impl<'a> Graph<'a> {
         // Each module has its start and its end, and a few nodes have no name.
         self.nodes.reserve(context.config.walk().map(|config| named_in(config) + 3).sum());
         self.resources.reserve(context.config.walk().map(|config| config.module.resources.len()).sum());
-        let mut folders = FxHashSet::default();
+        let mut first_calls = FxHashMap::default();
         let mut pending = vec![(context.config, None)];
         while let Some((config, caller)) = pending.pop() {
-            let is_repeat = !folders.insert(Arc::as_ptr(&config.module));
-            let module = self.declare_module(config, caller, is_repeat);
+            let first_call =
+                *first_calls.entry(Arc::as_ptr(&config.module)).or_insert(self.modules.next_idx());
+            let module = self.declare_module(config, caller, first_call);
             self.declare_contents(context, module);
             let calls = config.module.module_calls.values().rev();
             pending.extend(
@@ -59,9 +60,13 @@ impl<'a> Graph<'a> {
         self.nodes.push(Node { module, kind, edges: Vec::new(), faults: Diagnostics::new() })
     }
 
-    fn add_named(&mut self, module: ModuleId, name: Declared<'a>, kind: NodeKind<'a>) -> NodeId {
+    pub(super) fn add_named(&mut self, module: ModuleId, name: Declared<'a>, kind: NodeKind<'a>) -> NodeId {
         let node = self.add(module, kind);
-        self.modules[module].names.insert(name, node);
+        let ModuleNode { names, expand, is_repeat, .. } = &mut self.modules[module];
+        if !*is_repeat {
+            Arc::make_mut(names).insert(name, node.index() - expand.index());
+        }
+        debug_assert_eq!(self.find(module, name), Some(node));
         node
     }
 
@@ -69,12 +74,16 @@ impl<'a> Graph<'a> {
         &mut self,
         config: &'a Config,
         caller: Option<(ModuleId, &'a ModuleCall)>,
-        is_repeat: bool,
+        first_call: ModuleId,
     ) -> ModuleId {
         let module = self.modules.next_idx();
         let (expand, close) = (self.add(module, NodeKind::Expand), self.add(module, NodeKind::Close));
         let children = FxHashMap::with_capacity_and_hasher(config.children.len(), FxBuildHasher);
-        let names = FxHashMap::with_capacity_and_hasher(named_in(config), FxBuildHasher);
+        let is_repeat = first_call != module;
+        let names = match is_repeat {
+            true => self.modules[first_call].names.clone(),
+            false => Arc::new(FxHashMap::with_capacity_and_hasher(named_in(config), FxBuildHasher)),
+        };
         let outputs = Vec::new();
         self.modules.push(ModuleNode { config, caller, expand, close, children, outputs, is_repeat, names });
         if let Some((parent, call)) = caller {

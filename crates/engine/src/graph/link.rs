@@ -16,13 +16,8 @@ impl<'a> Graph<'a> {
     pub(super) fn link(&mut self, context: &Context<'a>) {
         self.nodes.indices().for_each(|node| self.bind_provider(context, node));
         let linked = context.in_parts(self.nodes.len(), LEAST_PART, |nodes| {
-            let link = |node| {
-                let mut links = Links::new(self, context, NodeId::new(node));
-                links.declaration();
-                links.module_start();
-                links.finish()
-            };
-            nodes.map(link).collect::<Vec<_>>()
+            let mut links = Links::new(self, context, self.modules[ROOT].expand);
+            nodes.map(|node| links.link(NodeId::new(node))).collect::<Vec<_>>()
         });
         for (node, (edges, remarks)) in self.nodes.indices().zip(linked.into_iter().flatten()) {
             self.nodes[node].edges = edges;
@@ -88,7 +83,7 @@ impl ModuleNode<'_> {
 }
 
 impl<'a> Links<'_, 'a> {
-    fn declaration(&mut self) {
+    pub(super) fn declaration(&mut self) {
         let graph = self.graph;
         let module = graph.nodes[self.node].module;
         match &graph.nodes[self.node].kind {
@@ -111,7 +106,7 @@ impl<'a> Links<'_, 'a> {
     }
 
     /// All in a module waits for its start, and that for the start of its caller.
-    fn module_start(&mut self) {
+    pub(super) fn module_start(&mut self) {
         let (graph, node) = (self.graph, &self.graph.nodes[self.node]);
         let module = &graph.modules[node.module];
         let outer = match node.kind {

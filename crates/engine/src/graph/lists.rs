@@ -28,10 +28,9 @@ impl<'a> Graph<'a> {
                 Ok(schemas) => (schemas, None),
                 Err(error) => (Default::default(), Some(error)),
             };
-            let node = self
-                .add(module, NodeKind::List(Box::new(ListNode { block, schema, resource, binding: None })));
+            let list = NodeKind::List(Box::new(ListNode { block, schema, resource, binding: None }));
+            let node = self.add_named(module, Declared::List(&block.type_name, &block.name), list);
             self.nodes[node].faults.extend(fault);
-            self.modules[module].names.insert(Declared::List(&block.type_name, &block.name), node);
         }
     }
 

@@ -92,7 +92,8 @@ pub(crate) struct ModuleNode<'a> {
     pub outputs: Vec<NodeId>,
     /// An earlier call has the same folder.
     pub is_repeat: bool,
-    names: FxHashMap<Declared<'a>, NodeId>,
+    /// How far after `expand` each one's node comes. That is the same in all calls of a folder, which share this.
+    names: Arc<FxHashMap<Declared<'a>, usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -176,11 +177,15 @@ pub(crate) struct ProviderKey<'a> {
 pub(crate) struct Edge {
     pub to: NodeId,
     pub cause: Cause,
-    /// The constant key in a reference to a resource.
-    pub key: InstanceKey,
-    /// What a reference to a resource reads of it.
-    pub path: Path,
+    /// Apart, since most edges have none.
+    reading: Option<Box<Reading>>,
     pub span: Span,
+}
+
+/// The part of a resource that a reference names.
+struct Reading {
+    key: InstanceKey,
+    path: Path,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -219,6 +224,12 @@ impl<'a> Graph<'a> {
         Err(errors)
     }
 
+    /// What takes longest to free, and borrows nothing.
+    pub fn into_garbage(self) -> impl Send + use<> {
+        let edges: Vec<_> = self.nodes.into_iter().map(|node| node.edges).collect();
+        (edges, self.dag, self.resources, self.ancestry)
+    }
+
     pub fn node_at(&self, step: StepId) -> Option<NodeId> {
         (step.index() < self.nodes.len()).then(|| NodeId::from_raw(step.raw()))
     }
@@ -229,8 +240,8 @@ impl<'a> Graph<'a> {
     }
 
     pub fn find(&self, module: ModuleId, name: Declared<'_>) -> Option<NodeId> {
-        let names: &FxHashMap<Declared<'_>, NodeId> = &self.modules[module].names;
-        names.get(&name).copied()
+        let names: &FxHashMap<Declared<'_>, usize> = &self.modules[module].names;
+        Some(self.modules[module].expand + *names.get(&name)?)
     }
 
     /// What is wrong with the references of an expression that need not be evaluated.
@@ -349,6 +360,23 @@ impl ResourceNode<'_> {
 
 impl Edge {
     fn structural(to: NodeId, span: Span) -> Edge {
-        Edge { to, cause: Cause::Structure, key: InstanceKey::None, path: Path::new(), span }
+        Edge { to, cause: Cause::Structure, reading: None, span }
+    }
+
+    /// The constant key in a reference to a resource.
+    pub fn key(&self) -> &InstanceKey {
+        self.reading.as_ref().map_or(&InstanceKey::None, |it| &it.key)
+    }
+
+    /// What a reference to a resource reads of it.
+    pub fn path(&self) -> &Path {
+        static WHOLE: Path = Path::new();
+        self.reading.as_ref().map_or(&WHOLE, |it| &it.path)
+    }
+}
+
+impl Reading {
+    fn of(key: InstanceKey, path: Path) -> Option<Box<Reading>> {
+        (!key.is_none() || !path.is_empty()).then(|| Box::new(Reading { key, path }))
     }
 }

@@ -4,7 +4,8 @@
 //! always. The others may never be evaluated, and published modules ship stale names in them, so their faults
 //! are *deferred*: kept in the graph until a walk comes to the expression.
 
-use smallvec::SmallVec;
+use std::mem::take;
+
 use terrane_addr::{InstanceKey, Reference, Referenceable, Resource, ResourceMode};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics, Severity, Span, did_you_mean};
@@ -14,7 +15,7 @@ use terrane_value::schema::Block;
 use terrane_value::{Path, PathStep};
 
 use super::providers::unconfigured;
-use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, ResourceNode};
+use super::{Cause, Declared, Edge, Graph, ModuleId, NodeId, NodeKind, Reading, ResourceNode};
 use crate::Context;
 
 /// What a reference to the node itself means where it stands.
@@ -49,8 +50,7 @@ pub(super) struct Links<'g, 'a> {
     /// The module whose names are meant.
     pub scope: ModuleId,
     pub own: SelfReference,
-    /// Most nodes have few, which are then stored without spare room.
-    edges: SmallVec<[Edge; 8]>,
+    edges: Vec<Edge>,
     found: Remarks,
     /// While present, it takes what a schema says against a reference.
     schema_faults: Option<Diagnostics>,
@@ -65,16 +65,22 @@ impl<'g, 'a> Links<'g, 'a> {
             node,
             scope,
             own,
-            edges: SmallVec::new(),
+            edges: Vec::new(),
             found: Remarks::default(),
             schema_faults: None,
         }
     }
 
-    pub fn finish(self) -> (Vec<Edge>, Option<Box<Remarks>>) {
+    /// Links a node. Its edges come without spare room, and `self` can go on to the next.
+    pub fn link(&mut self, node: NodeId) -> (Vec<Edge>, Option<Box<Remarks>>) {
+        *self = Links { edges: take(&mut self.edges), ..Links::new(self.graph, self.context, node) };
+        self.declaration();
+        self.module_start();
         let Remarks { faults, deferred, self_reference } = &self.found;
         let has_remarks = !faults.is_empty() || !deferred.is_empty() || self_reference.is_some();
-        (self.edges.into_vec(), has_remarks.then(|| Box::new(self.found)))
+        let mut edges = Vec::with_capacity(self.edges.len());
+        edges.append(&mut self.edges);
+        (edges, has_remarks.then(|| Box::new(take(&mut self.found))))
     }
 
     pub fn fault(&mut self, fault: Diagnostic) {
@@ -151,7 +157,7 @@ impl<'g, 'a> Links<'g, 'a> {
     fn finish_expression(&mut self, expr: &Expr, first_edge: usize) {
         provider_calls(expr).iter().for_each(|call| self.function(call));
         let reads_whole_data = |edge: &Edge| {
-            edge.path.is_empty()
+            edge.path().is_empty()
                 && self.graph.resource(edge.to).is_some_and(|to| to.mode() == ResourceMode::Data)
         };
         if self.edges[first_edge..].iter().any(reads_whole_data) {
@@ -177,10 +183,10 @@ impl<'g, 'a> Links<'g, 'a> {
             _ => return,
         };
         let graph = self.graph;
-        let is_repeated = |edge: &Edge| graph.resource(edge.to).is_some_and(has_keys) && edge.key.is_none();
+        let is_repeated = |edge: &Edge| graph.resource(edge.to).is_some_and(has_keys) && edge.key().is_none();
         let edges = self.edges[first_edge..].iter_mut();
         for edge in edges.filter(|edge| edge.span == collection.span && is_repeated(edge)) {
-            edge.path = path_of(steps);
+            edge.reading = Reading::of(InstanceKey::None, path_of(steps));
         }
     }
 
@@ -219,12 +225,12 @@ impl<'g, 'a> Links<'g, 'a> {
             Ok(None) => return,
             Err(error) => return self.fault(error),
         };
-        let plain = |to| Edge { to, cause, key: InstanceKey::None, path: Path::new(), span };
+        let plain = |to| Edge { to, cause, reading: None, span };
         match (&self.graph.nodes[to].kind, reference.subject) {
             (NodeKind::Resource(resource), Referenceable::Resource { key, .. }) => {
                 let rest = &traversal.steps[reference.consumed..];
                 self.check_resource(resource, &key, rest, span);
-                self.push(Edge { to, cause, key, path: path_of(rest), span });
+                self.push(Edge { to, cause, reading: Reading::of(key, path_of(rest)), span });
             }
             (NodeKind::Close, _) => {
                 let outputs = &self.graph.modules[self.graph.nodes[to].module].outputs;

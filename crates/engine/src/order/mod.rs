@@ -146,7 +146,7 @@ impl Order {
     ) -> Result<IndexVec<ChangeId, Halves>, Diagnostic> {
         let edges = graph.nodes.iter().flat_map(|node| &node.edges);
         let read_by_key: FxHashSet<NodeId> =
-            edges.filter(|edge| !edge.key.is_none()).map(|edge| edge.to).collect();
+            edges.filter(|edge| !edge.key().is_none()).map(|edge| edge.to).collect();
         let has_removal_provisioners = graph
             .modules
             .iter()

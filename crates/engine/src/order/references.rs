@@ -78,7 +78,7 @@ impl<'a> Linker<'_, 'a> {
     fn link(&mut self, step: StepId, edge: &'a Edge, module: Option<&'a ModuleInstance>) {
         let gate = self.gate(edge.to, module);
         self.order.dag.wait(step, gate);
-        let shares = [Some(&edge.key), None].map(|key| (edge.to, module, key));
+        let shares = [Some(edge.key()), None].map(|key| (edge.to, module, key));
         let Some((&share, makers)) = shares.iter().find_map(|it| self.makers.get_key_value(it)) else {
             return;
         };

@@ -117,8 +117,9 @@ impl Planning<'_> {
         {
             let Some(node) = graph.find_resource(&change.address.config()) else { continue };
             let fires = |edge: &Edge| {
-                (edge.key.is_none() || edge.key == change.address.key)
-                    && (edge.path.is_empty() || edge.path.get(&change.before) != edge.path.get(&change.after))
+                (edge.key().is_none() || *edge.key() == change.address.key)
+                    && (edge.path().is_empty()
+                        || edge.path().get(&change.before) != edge.path().get(&change.after))
             };
             let watching = watchers.get(&(node, &change.address.module)).into_iter().flatten();
             pending.extend(watching.filter(|(_, edge)| fires(edge)).map(|(watcher, _)| (node, *watcher)));

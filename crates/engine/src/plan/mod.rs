@@ -39,6 +39,7 @@ mod verify;
 use terrane_addr::AbsResourceInstance;
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_environment::cores;
 use terrane_state::State;
 
 pub use adopt::import;
@@ -111,7 +112,11 @@ fn prepare_and_plan(
     );
     let setting = setting?;
     diagnostics.extend(blocked);
-    setting.plan(&moves, moved, options, policy, diagnostics)
+    let plan = setting.plan(&moves, &moved, options, policy, diagnostics);
+    if is_worth && context.parallelism > 1 {
+        cores::discard((setting.graph.into_garbage(), moves, moved));
+    }
+    plan
 }
 
 fn apply_moves(config: &Config, state: &State, diagnostics: &mut Diagnostics) -> (Moves, Moved) {
@@ -164,7 +169,7 @@ impl<'a> Setting<'a> {
     fn plan(
         &self,
         moves: &Moves,
-        moved: Moved,
+        moved: &Moved,
         options: &PlanOptions<'_>,
         policy: Policy<'_>,
         diagnostics: &mut Diagnostics,
@@ -177,15 +182,20 @@ impl<'a> Setting<'a> {
             return None;
         }
         if policy.blocks.are_recalled() {
-            let moved = self.refreshed_for_destroy(moves, moved, options, diagnostics)?;
-            return Some(Planning::run(self, &moved, options, policy).finish(
+            let is_read = !(options.skip_refresh || moved.state.is_empty());
+            let refreshed = if is_read {
+                Some(self.refreshed_for_destroy(moves, moved, options, diagnostics)?)
+            } else {
+                None
+            };
+            return Some(Planning::run(self, refreshed.as_ref().unwrap_or(moved), options, policy).finish(
                 self,
                 options,
                 None,
                 diagnostics,
             ));
         }
-        let planning = Planning::run(self, &moved, options, policy);
+        let planning = Planning::run(self, moved, options, policy);
         let mut plan = planning.finish(self, options, Some(moves), diagnostics);
         planning.free();
         diagnostics.extend(self.guard_plan(&plan, options));
@@ -197,23 +207,20 @@ impl<'a> Setting<'a> {
     fn refreshed_for_destroy(
         &self,
         moves: &Moves,
-        moved: Moved,
+        moved: &Moved,
         options: &PlanOptions<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Moved> {
-        if options.skip_refresh || moved.state.is_empty() {
-            return Some(moved);
-        }
         let Plan { prior_state: mut state, errored, .. } = Planning::run(
             self,
-            &moved,
+            moved,
             options,
             Policy::refresh(options),
         )
         .finish(self, options, Some(moves), diagnostics);
         // The outputs were worked out for changes that are not made, and only a whole destroy removes them.
         if !matches!(options.selection, Selection::All) {
-            state.outputs = moved.state.outputs;
+            state.outputs = moved.state.outputs.clone();
         }
         (!errored).then(|| Moved { state, results: MoveResults::default() })
     }

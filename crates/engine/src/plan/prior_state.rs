@@ -47,7 +47,7 @@ impl Planning<'_> {
                 self.walk.graph.resource(edge.to).is_some_and(|it| it.mode() == ResourceMode::Data)
             });
         edges
-            .filter(|edge| edge.path.first().is_none_or(|step| step.name() == Some("id")))
+            .filter(|edge| edge.path().first().is_none_or(|step| step.name() == Some("id")))
             .map(|edge| edge.to)
             .collect()
     }

@@ -53,12 +53,12 @@ impl Planning<'_> {
         let edges = graph.nodes.indices().filter(|&node| reached[node]).flat_map(reads);
         let edges = edges.filter(|edge| graph.resource(edge.to).is_some());
         let attributes =
-            edges.filter(|edge| seen.insert((edge.to, &edge.key, &edge.path))).flat_map(|edge| {
+            edges.filter(|edge| seen.insert((edge.to, edge.key(), edge.path()))).flat_map(|edge| {
                 let expanded = || self.walk.instances(edge.to).iter().map(|it| &it.address).collect();
                 let addresses = stored.get(&Some(edge.to)).cloned().unwrap_or_else(expanded);
                 addresses.into_iter().map(|address| RelevantAttribute {
-                    resource: address.instance(edge.key.clone()),
-                    path: edge.path.clone(),
+                    resource: address.instance(edge.key().clone()),
+                    path: edge.path().clone(),
                 })
             });
         attributes.collect()

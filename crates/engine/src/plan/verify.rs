@@ -126,7 +126,7 @@ fn used_data<'g>(graph: &'g Graph<'_>, plan: &Plan) -> BTreeMap<NodeId, Vec<&'g 
     for edge in
         edges.filter(|edge| edge.cause == Cause::Value && graph.resource(edge.to).is_some_and(is_data))
     {
-        used.entry(edge.to).or_default().push(&edge.path);
+        used.entry(edge.to).or_default().push(edge.path());
     }
     used
 }

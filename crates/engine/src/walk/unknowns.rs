@@ -51,10 +51,10 @@ impl Walk<'_> {
     }
 
     fn reads_unknown(&self, edge: &Edge) -> bool {
-        let is_unknown = |object: Value| !edge.path.get(&object).unwrap_or(&object).is_wholly_known();
+        let is_unknown = |object: Value| !edge.path().get(&object).unwrap_or(&object).is_wholly_known();
         self.instances(edge.to).iter().any(|instances| {
             let mut keys =
-                instances.expansion.keys.iter().filter(|it| edge.key.is_none() || **it == edge.key);
+                instances.expansion.keys.iter().filter(|it| edge.key().is_none() || *it == edge.key());
             !instances.expansion.is_known || keys.any(|key| instances.get(key).is_some_and(is_unknown))
         })
     }

@@ -1,7 +1,8 @@
 //! Finding the modules that `init` installed.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::Path;
 
 use terrane_config::{LocatedModule, ModuleLocator, ModuleRequest};
 use terrane_diag::Diagnostic;
@@ -25,11 +26,11 @@ impl InstalledModules {
     fn find(
         &self,
         request: &ModuleRequest,
-        present: &mut HashSet<PathBuf>,
+        present: &mut BTreeSet<OsString>,
     ) -> Result<LocatedModule, Diagnostic> {
         let mut is_folder = |dir: &Path| {
-            present.contains(dir)
-                || (self.environment.resolve(dir).is_dir() && present.insert(dir.to_owned()))
+            present.contains(dir.as_os_str())
+                || (self.environment.resolve(dir).is_dir() && present.insert(dir.into()))
         };
         let record = self.manifest.0.get(&key_of(&request.path));
         let (summary, detail, span) = match record.map(|record| record.answer(request, &mut is_folder)) {
@@ -55,7 +56,7 @@ impl InstalledModules {
 
 impl ModuleLocator for InstalledModules {
     fn locate(&mut self, requests: &[ModuleRequest<'_>]) -> Vec<Result<LocatedModule, Diagnostic>> {
-        let mut present = HashSet::new();
+        let mut present = BTreeSet::new();
         requests.iter().map(|request| self.find(request, &mut present)).collect()
     }
 }

@@ -48,7 +48,7 @@ impl Record {
         {
             return Err(Mismatch::Source);
         }
-        let version = parse_version(&self.version).ok();
+        let version = (!self.version.is_empty()).then(|| parse_version(&self.version).ok()).flatten();
         if !request.constraints.is_empty()
             && !version.as_ref().is_some_and(|it| request.constraints.allows(it))
         {
