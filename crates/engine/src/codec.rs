@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use terrane_addr::{AbsActionInstance, AbsResourceInstance, DeposedKey, ModulePath, ProviderInstance};
 use terrane_diag::Diagnostic;
+use terrane_environment::cores;
 use terrane_lang::functions::FileQuery;
 use terrane_provider::Factories;
 use terrane_state::{Object, State};
@@ -360,27 +361,23 @@ impl Decoder<'_> {
         };
         let types = all(&stored.types, |ty| json::decode_type(ty).map_err(|error| error.message))?;
         let decoder = Decoder { types, base, prior: &prior };
-        let mut changes = Vec::with_capacity(stored.changes.len());
-        stored
-            .changes
-            .into_iter()
-            .try_for_each(|change| decoder.change(change).map(|it| changes.push(it)))?;
+        let changes = decoder.changes(stored.changes)?;
         if !changes.is_sorted_by(|a, b| (&a.address, a.deposed) < (&b.address, b.deposed)) {
             return Err("its changes are out of order".into());
         }
         Ok(Plan {
             mode: stored.mode,
-            variables: all(stored.variables, |(name, value)| Ok((name, decoder.value(value)?)))?,
+            variables: all(stored.variables, |(name, value)| Ok((name, decoder.value(&value)?)))?,
             ephemeral_variables: stored.ephemeral_variables,
             selection: stored.selection,
             changes,
-            drift: all(stored.drift, |change| decoder.change(change))?,
+            drift: decoder.changes(stored.drift)?,
             outputs: all(stored.outputs, |(name, it)| {
-                let (before, after) = (decoder.value(it.before)?, decoder.value(it.after)?);
+                let (before, after) = (decoder.value(&it.before)?, decoder.value(&it.after)?);
                 Ok((name, OutputChange { action: it.action, before, after, sensitive: it.sensitive }))
             })?,
             relevant_attributes: all(stored.relevant_attributes, |(resource, path)| {
-                Ok(RelevantAttribute { resource, path: decoder.path(path)? })
+                Ok(RelevantAttribute { resource, path: decoder.path(&path)? })
             })?,
             checks: state(&stored.checks)?.check_results,
             prior_state: prior.clone(),
@@ -405,7 +402,7 @@ impl Decoder<'_> {
         };
         Ok(Deferred {
             changes: all(stored.changes, |(change, pattern, deferral)| {
-                Ok(DeferredChange { change: self.change(change)?, pattern, deferral })
+                Ok(DeferredChange { change: self.change(&change)?, pattern, deferral })
             })?,
             calls: stored.calls.into_iter().map(call).collect(),
             outputs: stored.outputs,
@@ -416,7 +413,8 @@ impl Decoder<'_> {
         let all: Vec<_> = all(
             stored.all,
             |StoredInvocation { address, provider, config, is_settled, caller, trigger }| {
-                Ok(Invocation { address, provider, config: self.value(config)?, is_settled, caller, trigger })
+                let config = self.value(&config)?;
+                Ok(Invocation { address, provider, config, is_settled, caller, trigger })
             },
         )?;
         if !all.is_sorted_by(|a, b| a.occasion() <= b.occasion()) {
@@ -425,9 +423,26 @@ impl Decoder<'_> {
         Ok(Invocations { all, requested: stored.requested, are_possible: stored.are_possible })
     }
 
-    fn change(&self, stored: StoredChange) -> Coded<ResourceChange> {
-        let optional = |value: Option<StoredValue>| value.map(|value| self.value(value)).transpose();
-        let importing = optional(stored.importing)?.map(|value| match value.as_str() {
+    fn changes(&self, stored: Vec<StoredChange>) -> Coded<Vec<ResourceChange>> {
+        /// Fewer are decoded before a thread has started.
+        const LEAST_PART: usize = 500;
+        let parts = cores::in_parts(stored.len(), LEAST_PART, |range| {
+            // The others are appended to the first.
+            let mut part = Vec::with_capacity(if range.start == 0 { stored.len() } else { range.len() });
+            stored[range].iter().try_for_each(|it| self.change(it).map(|it| part.push(it))).map(|()| part)
+        });
+        if parts.len() > 1 {
+            cores::discard(stored);
+        }
+        let mut parts = parts.into_iter();
+        let mut changes = parts.next().transpose()?.unwrap_or_default();
+        parts.try_for_each(|part| part.map(|part| changes.extend(part))).map(|()| changes)
+    }
+
+    fn change(&self, stored: &StoredChange) -> Coded<ResourceChange> {
+        let optional =
+            |value: &Option<StoredValue>| value.as_ref().map(|value| self.value(value)).transpose();
+        let importing = optional(&stored.importing)?.map(|value| match value.as_str() {
             Some(id) => Importing::Id(id.to_owned()),
             None => Importing::Identity(value),
         });
@@ -435,23 +450,23 @@ impl Decoder<'_> {
             Some(place) => self.stored(place, &stored.address, stored.deposed).map(Some),
             None => optional(value),
         };
-        let before = side(stored.before, stored.before_in)?.ok_or("a change has no value")?;
-        let after = side(stored.after, stored.after_in)?.unwrap_or_else(|| before.clone());
+        let before = side(&stored.before, stored.before_in)?.ok_or("a change has no value")?;
+        let after = side(&stored.after, stored.after_in)?.unwrap_or_else(|| before.clone());
         Ok(ResourceChange {
-            address: stored.address,
-            moved_from: stored.moved_from,
+            address: stored.address.clone(),
+            moved_from: stored.moved_from.clone(),
             deposed: stored.deposed,
-            provider: stored.provider,
+            provider: stored.provider.clone(),
             action: stored.action,
             reason: stored.reason,
             before,
             after,
-            replace_paths: all(stored.replace_paths, |path| self.path(path))?,
+            replace_paths: all(&stored.replace_paths, |path| self.path(path))?,
             importing,
-            generated_config: stored.generated_config,
+            generated_config: stored.generated_config.clone(),
             private: bytes(&stored.private)?,
-            before_identity: optional(stored.before_identity)?,
-            after_identity: optional(stored.after_identity)?,
+            before_identity: optional(&stored.before_identity)?,
+            after_identity: optional(&stored.after_identity)?,
             keeps_old_object: stored.keeps_old_object,
         })
     }
@@ -472,16 +487,16 @@ impl Decoder<'_> {
             .ok_or_else(|| format!("its state lacks {address}"))
     }
 
-    fn value(&self, StoredValue(ty, packed, sensitive): StoredValue) -> Coded<Value> {
-        let ty = self.types.get(ty).ok_or("a value has no type")?;
-        let value = msgpack::decode(&bytes(&packed)?, ty).map_err(|_| "a value does not have its type")?;
+    fn value(&self, StoredValue(ty, packed, sensitive): &StoredValue) -> Coded<Value> {
+        let ty = self.types.get(*ty).ok_or("a value has no type")?;
+        let value = msgpack::decode(&bytes(packed)?, ty).map_err(|_| "a value does not have its type")?;
         let sensitive: Vec<Path> = all(sensitive, |path| self.path(path))?;
         Ok(value.mark_each(&sensitive, Marks::SENSITIVE))
     }
 
-    fn path(&self, path: StoredPath) -> Coded<Path> {
+    fn path(&self, path: &StoredPath) -> Coded<Path> {
         all(path, |step| match step {
-            StoredStep::Attr(name) => Ok(PathStep::Attr(name)),
+            StoredStep::Attr(name) => Ok(PathStep::Attr(name.clone())),
             StoredStep::Index(key) => self.value(key).map(PathStep::Index),
         })
     }

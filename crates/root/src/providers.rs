@@ -95,7 +95,8 @@ impl Package {
     fn verify(&self) -> Result<PluginFactory, Diagnostic> {
         let found = self.installed.find(&self.address)?;
         self.environment.log(format_args!("using {} for {}", found.executable.display(), self.address));
-        let factory = PluginFactory::new(found.provider, found.executable, self.environment.clone());
+        let create = if found.checksum.is_some() { PluginFactory::new } else { PluginFactory::overridden };
+        let factory = create(found.provider, found.executable, self.environment.clone());
         Ok(match self.cache_dir.as_ref().zip(found.checksum) {
             Some((folder, checksum)) => factory.with_cache(folder, &checksum),
             None => factory,

@@ -68,6 +68,11 @@ impl Shortcuts {
             Shortcuts::default()
         }
     }
+
+    /// What is left for a build that its developer is still changing.
+    pub fn for_development(self) -> Shortcuts {
+        Shortcuts { restarts: self.restarts, ..Shortcuts::default() }
+    }
 }
 
 /// A wrapper can run anything, whatever its address and its checksum are.

@@ -157,6 +157,12 @@ impl PluginFactory {
         PluginFactory::of(Spec { address, launch: Launch::Executable(executable), environment, shortcuts })
     }
 
+    /// The same for an executable that `dev_overrides` names.
+    pub fn overridden(address: Address, executable: PathBuf, environment: Environment) -> PluginFactory {
+        let spec = PluginFactory::new(address, executable, environment).plugin.spec.clone();
+        PluginFactory::of(Spec { shortcuts: spec.shortcuts.for_development(), ..spec })
+    }
+
     /// Keeps the schema under the user's cache folder, if that is safe for this provider. `checksum` must change
     /// whenever the package does.
     #[must_use]

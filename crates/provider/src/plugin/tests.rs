@@ -215,6 +215,15 @@ fn a_shared_process_serves_the_next_phase_while_it_is_free_and_alive() {
 }
 
 #[test]
+fn a_development_build_of_a_known_provider_may_only_be_restarted() {
+    let (program, environment) = (std::env::current_exe().unwrap(), Environment::of_process());
+    let [released, overridden] = [PluginFactory::new, PluginFactory::overridden]
+        .map(|create| create(Address::implied("random"), program.clone(), environment.clone()).plugin);
+    assert!(released.verdicts.is_some() && overridden.verdicts.is_none());
+    assert_eq!(overridden.spec.shortcuts, Shortcuts { restarts: true, ..Shortcuts::default() });
+}
+
+#[test]
 fn a_provider_is_tuned_unless_the_user_has_done_so() {
     let folder = tempfile::tempdir().unwrap();
     let spec = script(folder.path(), r#"echo "$GOGC/$GOMEMLIMIT" >&2"#).plugin.spec.clone();
