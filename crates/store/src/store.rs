@@ -94,11 +94,14 @@ pub(crate) struct WriteFailure {
     pub is_certain: bool,
 }
 
-/// Every read takes one, and it guards against accidents only, so it is not a cryptographic hash. A crash can leave
-/// a file padded with spaces, which makes it no other state.
-pub(crate) fn fingerprint(bytes: &[u8]) -> String {
-    let bytes = bytes.trim_ascii_end();
+/// Every read takes one, and it guards against accidents only, so it is not a cryptographic hash.
+pub(crate) fn checksum(bytes: &[u8]) -> String {
     format!("{}-{:08x}", bytes.len(), crc32fast::hash(bytes))
+}
+
+/// A crash can leave a file padded with spaces, which makes it no other state.
+pub(crate) fn fingerprint(bytes: &[u8]) -> String {
+    checksum(bytes.trim_ascii_end())
 }
 
 impl Store {

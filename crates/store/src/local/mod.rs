@@ -16,6 +16,7 @@ use terrane_state::{FormatError, State};
 
 use self::lock::FileLock;
 use crate::remote::names::misplaced;
+use crate::store::checksum;
 use crate::{
     Backend, BackendError, BackendResult, Blob, DEFAULT_WORKSPACE, LocalFiles, LockInfo, Version, disk,
 };
@@ -190,7 +191,7 @@ impl Backend for Local {
             drop(target.file().lock());
             self.write_to(&target, workspace, bytes, expected)?;
         }
-        Ok(fingerprint(bytes))
+        Ok(Version(checksum(bytes)))
     }
 
     fn back_up_as(&self, workspace: &str, bytes: Vec<u8>) {
@@ -253,12 +254,7 @@ fn usual_backup(state: &Path) -> PathBuf {
 
 /// `None` for a file with nothing in it. A power cut can leave zeros.
 fn version(bytes: &[u8]) -> Option<Version> {
-    bytes.iter().any(|byte| !byte.is_ascii_whitespace() && *byte != 0).then(|| fingerprint(bytes))
-}
-
-/// Every read takes one, and it guards against accidents only, so it is not a cryptographic hash.
-fn fingerprint(bytes: &[u8]) -> Version {
-    Version(format!("{}-{:08x}", bytes.len(), crc32fast::hash(bytes)))
+    bytes.iter().any(|byte| !byte.is_ascii_whitespace() && *byte != 0).then(|| Version(checksum(bytes)))
 }
 
 fn holds_resources(backup: &Path) -> bool {
