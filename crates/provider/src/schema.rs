@@ -131,9 +131,9 @@ impl SchemaSet {
     }
 }
 
-impl<K: Into<String>> FromIterator<(K, Schema)> for SchemaSet {
-    fn from_iter<I: IntoIterator<Item = (K, Schema)>>(schemas: I) -> Self {
-        let entry = |schema| Entry { encoded: None, decoded: OnceLock::from(Some(Arc::new(schema))) };
+impl<K: Into<String>, S: Into<Arc<Schema>>> FromIterator<(K, S)> for SchemaSet {
+    fn from_iter<I: IntoIterator<Item = (K, S)>>(schemas: I) -> Self {
+        let entry = |schema: S| Entry { encoded: None, decoded: OnceLock::from(Some(schema.into())) };
         SchemaSet(schemas.into_iter().map(|(name, schema)| (name.into(), entry(schema))).collect())
     }
 }

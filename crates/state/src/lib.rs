@@ -34,6 +34,7 @@ mod moves;
 mod object;
 mod pairing;
 mod relocate;
+mod shared_list;
 #[cfg(test)]
 mod tests;
 mod update;

@@ -7,6 +7,7 @@ use terrane_value::flatmap::{self, Flatmap};
 use terrane_value::json::{self, Reader, Token};
 use terrane_value::{Marks, Path, PathError, PathStep, Type, Value};
 
+use crate::shared_list::SharedList;
 use crate::{Json, UnknownFields};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,14 +127,14 @@ impl std::fmt::Debug for Attributes {
 
 /// The places of sensitive values, in a fixed order. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SensitivePaths(Arc<[Path]>);
+pub struct SensitivePaths(SharedList<Path>);
 
 impl FromIterator<Path> for SensitivePaths {
     fn from_iter<I: IntoIterator<Item = Path>>(paths: I) -> Self {
         let mut paths: Vec<Path> = paths.into_iter().map(storable).collect();
         paths.sort_by(|a, b| a.iter().map(step_order).cmp(b.iter().map(step_order)));
         paths.dedup();
-        if paths.is_empty() { SensitivePaths::default() } else { SensitivePaths(paths.into()) }
+        SensitivePaths(paths.into())
     }
 }
 
@@ -159,29 +160,15 @@ impl std::ops::Deref for SensitivePaths {
 }
 
 /// The resources that an object depends on, directly or not, in the order of their text. Cheap to clone.
-#[derive(Clone, Debug, Default, Eq)]
-pub struct Dependencies(Arc<[ConfigResource]>);
-
-/// An `Arc` of a slice compares the items even with itself.
-impl PartialEq for Dependencies {
-    fn eq(&self, other: &Dependencies) -> bool {
-        self.ptr_eq(other) || self.0 == other.0
-    }
-}
-
-impl Dependencies {
-    /// Whether both are the very same list, as those of one resource's instances mostly are.
-    pub fn ptr_eq(&self, other: &Dependencies) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dependencies(SharedList<ConfigResource>);
 
 impl FromIterator<ConfigResource> for Dependencies {
     fn from_iter<I: IntoIterator<Item = ConfigResource>>(resources: I) -> Self {
         let mut resources: Vec<ConfigResource> = resources.into_iter().collect();
         resources.sort_by(ConfigResource::cmp_as_text);
         resources.dedup();
-        if resources.is_empty() { Dependencies::default() } else { Dependencies(resources.into()) }
+        Dependencies(resources.into())
     }
 }
 

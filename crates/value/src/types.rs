@@ -319,7 +319,8 @@ impl PartialEq for ObjectType {
     fn eq(&self, other: &Self) -> bool {
         self.fingerprint == other.fingerprint
             && self.has_names_of(other)
-            && self.optional == other.optional
+            // `memcmp` is slow on the address of an empty slice.
+            && self.optional.iter().eq(&other.optional)
             && self.types == other.types
     }
 }

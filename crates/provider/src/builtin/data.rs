@@ -1,6 +1,6 @@
 //! `terraform_data`: a resource that only remembers.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use terrane_diag::Diagnostic;
 use terrane_value::schema::{Attribute, Block, Schema};
@@ -11,14 +11,15 @@ use crate::{ImportTarget, MoveRequest, PlanRequest, Planned, ProviderDiagnostic,
 
 const NULL: Value = Value::null(Type::Dynamic);
 
-pub static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
+/// The engine gets this very one, so that it knows the type of each object by its pointer.
+pub static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
     let attributes = [
         ("id", Attribute::computed(Type::String)),
         ("input", Attribute::optional(Type::Dynamic)),
         ("output", Attribute::computed(Type::Dynamic)),
         ("triggers_replace", Attribute::optional(Type::Dynamic)),
     ];
-    Schema::new(0, Block::new(attributes))
+    Arc::new(Schema::new(0, Block::new(attributes)))
 });
 
 struct Data {

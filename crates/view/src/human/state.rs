@@ -93,7 +93,8 @@ pub fn addresses(instances: &[AbsResourceInstance]) -> String {
 
 /// The same for a whole state.
 pub fn listing(listing: &Listing) -> String {
-    let mut out = String::new();
+    const USUAL_LINE: usize = 64;
+    let mut out = String::with_capacity(USUAL_LINE * listing.values().map(Vec::len).sum::<usize>());
     for (resource, keys) in listing {
         let resource = resource.to_string();
         for key in keys {
