@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use libmimalloc_sys::{mi_malloc, mi_realloc, mi_reserve_os_memory_ex};
+use libmimalloc_sys::{mi_malloc, mi_option_set_default, mi_option_t, mi_realloc, mi_reserve_os_memory_ex};
 use mimalloc::MiMalloc;
 use terrane_environment::memory::address_space_limit;
 
@@ -80,6 +80,15 @@ pub fn keep_freed_blocks() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1)
     };
+}
+
+/// `mi_option_purge_delay`, which the bindings do not name. In milliseconds.
+const PURGE_DELAY: mi_option_t = 15;
+
+/// Left alone, mimalloc keeps freed pages for a second, which can add a whole copy of a large state to the peak.
+pub fn return_freed_pages_soon() {
+    // SAFETY: This only sets a number.
+    unsafe { mi_option_set_default(PURGE_DELAY, 100) }
 }
 
 /// On exit mimalloc gives back its free blocks one by one, which splits the huge pages that the kernel is about to
@@ -160,6 +169,15 @@ mod tests {
             assert!((&raw const **wide).is_aligned() && (&raw const **double).is_aligned());
             assert!(words.as_ptr().is_aligned());
         }
+    }
+
+    #[test]
+    fn the_purge_delay_is_the_option_that_mimalloc_sets_to_a_second() {
+        // SAFETY: This only reads a number.
+        let delay = || unsafe { libmimalloc_sys::mi_option_get(super::PURGE_DELAY) };
+        assert_eq!(delay(), 1000);
+        super::return_freed_pages_soon();
+        assert_eq!(delay(), 100);
     }
 
     #[test]
