@@ -1,5 +1,6 @@
 //! Provider configurations: as a module names them, and as state records them.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
 
@@ -105,8 +106,16 @@ impl FromStr for ProviderInstance {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        Steps::from_text(text)?
-            .whole(|steps| Ok(ProviderInstance { config: provider_config(steps)?, key: steps.key()? }))
+        thread_local! {
+            /// A saved plan or a journal names one provider for many objects in a row.
+            static LAST: RefCell<Option<(String, ProviderInstance)>> = const { RefCell::new(None) };
+        }
+        LAST.with_borrow_mut(|last| match last {
+            Some((known, parsed)) if known == text => Ok(parsed.clone()),
+            _ => Steps::from_text(text)?
+                .whole(|steps| Ok(ProviderInstance { config: provider_config(steps)?, key: steps.key()? }))
+                .inspect(|parsed| *last = Some((text.to_owned(), parsed.clone()))),
+        })
     }
 }
 

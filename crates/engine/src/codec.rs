@@ -182,23 +182,36 @@ impl Plan {
     }
 
     pub fn decode(bytes: &[u8], base: &State) -> Result<Plan, Diagnostic> {
-        // The reader's own messages may quote secrets.
-        let damaged = |error: serde_json::Error| format!("it is damaged near byte {}", error.column());
-        let decode = || {
-            let stored = serde_json::from_slice::<StoredPlan>(bytes);
-            let version = stored
-                .as_ref()
-                .map(|it| it.version)
-                .or_else(|_| serde_json::from_slice::<Header>(bytes).map(|it| it.version));
-            match version.map_err(damaged)? {
-                1..=VERSION => stored.map_err(damaged).and_then(|stored| Decoder::plan(stored, base)),
-                other => Err(format!("it has format version {other}, which a later terrane wrote")),
-            }
-        };
-        decode().map_err(|cause| {
-            Diagnostic::error("Invalid plan file", format!("The plan cannot be read: {cause}."))
-        })
+        ParsedPlan::parse(bytes)?.resolve(base)
     }
+}
+
+/// A plan as far as it can be read without its base.
+pub struct ParsedPlan(StoredPlan);
+
+impl ParsedPlan {
+    pub fn parse(bytes: &[u8]) -> Result<ParsedPlan, Diagnostic> {
+        // The reader's own messages may quote secrets.
+        let damaged =
+            |error: serde_json::Error| unreadable(format!("it is damaged near byte {}", error.column()));
+        let stored = serde_json::from_slice::<StoredPlan>(bytes);
+        let version = stored
+            .as_ref()
+            .map(|it| it.version)
+            .or_else(|_| serde_json::from_slice::<Header>(bytes).map(|it| it.version));
+        match version.map_err(damaged)? {
+            1..=VERSION => stored.map(ParsedPlan).map_err(damaged),
+            other => Err(unreadable(format!("it has format version {other}, which a later terrane wrote"))),
+        }
+    }
+
+    pub fn resolve(self, base: &State) -> Result<Plan, Diagnostic> {
+        Decoder::plan(self.0, base).map_err(unreadable)
+    }
+}
+
+fn unreadable(cause: String) -> Diagnostic {
+    Diagnostic::error("Invalid plan file", format!("The plan cannot be read: {cause}."))
 }
 
 struct Encoder<'a> {
@@ -424,8 +437,8 @@ impl Decoder<'_> {
     }
 
     fn changes(&self, stored: Vec<StoredChange>) -> Coded<Vec<ResourceChange>> {
-        /// Fewer are decoded before a thread has started.
-        const LEAST_PART: usize = 500;
+        /// With fewer, a thread saves too little.
+        const LEAST_PART: usize = 1000;
         let parts = cores::in_parts(stored.len(), LEAST_PART, |range| {
             // The others are appended to the first.
             let mut part = Vec::with_capacity(if range.start == 0 { stored.len() } else { range.len() });

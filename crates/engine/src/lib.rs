@@ -68,6 +68,7 @@ mod validate;
 mod walk;
 
 pub use apply::{apply, require_applicable};
+pub use codec::ParsedPlan;
 pub use copies::{Copies, hide_copies};
 pub use data_store::{schema_for_kept_store, schema_for_written_store};
 pub use differences::{Difference, attribute_name, brief, differences, overlap};

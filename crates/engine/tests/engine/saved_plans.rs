@@ -58,6 +58,18 @@ fn decoding_gives_back_the_whole_plan() {
 }
 
 #[test]
+fn a_plan_that_is_decoded_in_parts_keeps_its_order_and_its_last_fault() {
+    let bench =
+        Bench::new("resource fake_thing a { count = 1100 };resource terraform_data b { count = 1100 }");
+    let plan = bench.plan();
+    let text = String::from_utf8(bench.save(&plan)).unwrap();
+    assert_eq!(format!("{:?}", bench.open(text.as_bytes()).unwrap()), format!("{plan:?}"));
+    let (sound, last) = text.rsplit_once(r#""private":""#).unwrap();
+    let error = bench.open(format!(r#"{sound}"private":"?{last}"#).as_bytes()).unwrap_err();
+    assert!(error.detail.contains("base64"), "{error}");
+}
+
+#[test]
 fn a_decoded_plan_is_applied_like_the_original() {
     let [direct, saved] = [false, true].map(|is_saved| {
         let mut bench = varied();

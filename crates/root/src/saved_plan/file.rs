@@ -13,7 +13,8 @@ use flate2::write::DeflateEncoder;
 use serde::{Deserialize, Serialize};
 use terrane_config::Snapshot;
 use terrane_diag::Diagnostic;
-use terrane_engine::{Annotations, Plan};
+use terrane_engine::{Annotations, ParsedPlan, Plan};
+use terrane_environment::cores;
 use terrane_provider::Factories;
 use terrane_state::{State, Update};
 use terrane_store::{RunId, Session};
@@ -22,6 +23,9 @@ use super::envelope::{Envelope, damaged};
 use crate::backend::BackendRecord;
 
 const ENVELOPE: Envelope = Envelope { magic: b"terrane plan\n\0", format: 2 };
+
+/// A smaller one is read before a thread has started.
+const LARGE_SECTION: usize = 10_000;
 
 /// How many differences a refusal lists.
 const LISTED: usize = 20;
@@ -61,8 +65,13 @@ impl PlanFile {
         let open =
             |section| if format == 1 { Ok(Cow::Borrowed(section)) } else { inflate(section).map(Cow::Owned) };
         let provenance: Provenance = serde_json::from_slice(&open(provenance)?).map_err(|_| damaged())?;
-        let base = State::decode(&open(base)?).map_err(|_| damaged())?;
-        Ok(PlanFile { provenance, plan: Plan::decode(&open(plan)?, &base)?, base })
+        let (base, plan) = cores::side_by_side(
+            base.len().min(plan.len()) >= LARGE_SECTION,
+            || State::decode(&open(base)?).map_err(|_| damaged()),
+            || ParsedPlan::parse(&open(plan)?),
+        );
+        let base = base?;
+        Ok(PlanFile { provenance, plan: plan?.resolve(&base)?, base })
     }
 
     /// Refuses a state that differs from the one that was planned against, even at the same serial.

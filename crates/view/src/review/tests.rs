@@ -183,6 +183,22 @@ fn every_change_is_in_one_group_and_equals_its_differences() {
 }
 
 #[test]
+fn groups_that_are_drawn_in_parts_keep_their_order_and_their_model() {
+    const GROUPS: usize = 1000;
+    let schema = Block::new(["name", "zone"].map(|name| (name, Attribute::optional(Type::String))));
+    let object =
+        |name: String, zone| Value::object([("name", Value::string(name)), ("zone", Value::string(zone))]);
+    let change = |index| {
+        let (before, after) = (object(format!("a{index}"), "old"), object(format!("b{index}"), "new"));
+        testing::change(&format!("t.r[{index}]"), Action::Update, before, after)
+    };
+    let text = review(&testing::plan((0..GROUPS).map(change).collect()), &schema).text(Style::default());
+    let like_first = |index| format!("  ~ t.r[{index}] will be updated in-place, like t.r[0] but for:");
+    let found: Vec<_> = text.lines().filter(|line| line.ends_with("but for:")).collect();
+    assert_eq!(found, (1..GROUPS).map(like_first).collect::<Vec<_>>());
+}
+
+#[test]
 fn no_form_depends_on_which_objects_share_a_secret() {
     let schema = schema();
     for seed in 0..SEEDS / 4 {

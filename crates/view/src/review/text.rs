@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use terrane_engine::{Action, Mode, Reason};
+use terrane_environment::cores;
 use terrane_syntax::is_identifier;
 use terrane_value::{Kind, Value, go_quote};
 
@@ -121,12 +122,19 @@ impl<'a> Review<'a> {
 impl<'r, 'a> Pen<'r, 'a> {
     /// A group that changes the same attributes as the one before it shows only how it differs from that.
     pub fn all(self, groups: &'r [Group<'a>]) -> impl Iterator<Item = (&'r Group<'a>, String)> {
+        /// Fewer are drawn before a thread has started.
+        const LEAST_PART: usize = 200;
         let mut model: Option<&Group<'_>> = None;
-        groups.iter().map(move |group| {
+        let with_model = |group: &'r Group<'a>| {
             let like = model.filter(|model| group.resembles(model));
             model = like.or(Some(group));
-            (group, self.group(group, like))
-        })
+            (group, like)
+        };
+        let groups: Vec<_> = groups.iter().map(with_model).collect();
+        let parts = cores::in_parts(groups.len(), LEAST_PART, |range| {
+            groups[range].iter().map(|&(group, like)| (group, self.group(group, like))).collect::<Vec<_>>()
+        });
+        parts.into_iter().flatten()
     }
 
     pub fn group(self, group: &Group<'_>, like: Option<&Group<'_>>) -> String {
