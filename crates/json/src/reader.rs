@@ -179,23 +179,35 @@ impl<'a> Reader<'a> {
         while let Some(b' ' | b'\n' | b'\t' | b'\r') = bytes.get(position) {
             position += 1;
             // Half of a state file is indentation.
-            position += word_at(bytes, position).map_or(0, |word| leading_zero_bytes(word ^ repeated(b' ')));
+            while let Some(word) = word_at(bytes, position).filter(|word| *word as u8 == b' ') {
+                if word != repeated(b' ') {
+                    position += leading_zero_bytes(word ^ repeated(b' '));
+                    break;
+                }
+                position += 8;
+            }
         }
         self.position = position;
     }
 
+    /// The cursor moves by constants behind branches, which the processor predicts. Adding a computed length would make
+    /// each step wait for the byte before it, and halve the speed.
     #[inline]
     fn eat(&mut self, byte: u8) -> bool {
-        let found = self.byte() == Some(byte);
-        self.position += usize::from(found);
-        found
+        if self.byte() != Some(byte) {
+            return false;
+        }
+        self.position += 1;
+        true
     }
 
     #[inline]
     fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.text.as_bytes()[self.position..].starts_with(word.as_bytes());
-        self.position += if found { word.len() } else { 0 };
-        found
+        if !self.text.as_bytes()[self.position..].starts_with(word.as_bytes()) {
+            return false;
+        }
+        self.position += word.len();
+        true
     }
 
     #[inline]
@@ -330,11 +342,11 @@ impl<'a> Reader<'a> {
         while let Some(word) = word_at(bytes, end) {
             let stops =
                 below(word, b' ') | below(word ^ repeated(b'"'), 1) | below(word ^ repeated(b'\\'), 1);
-            end += leading_zero_bytes(stops);
             if stops != 0 {
-                self.position = end;
-                return &self.text[start..end];
+                self.position = end + leading_zero_bytes(stops);
+                return &self.text[start..self.position];
             }
+            end += 8;
         }
         self.position = end;
         self.skip_while(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
