@@ -180,10 +180,6 @@ impl Plan {
             Diagnostic::error("Cannot save the plan", format!("It cannot be encoded: {cause}."))
         })
     }
-
-    pub fn decode(bytes: &[u8], base: &State) -> Result<Plan, Diagnostic> {
-        ParsedPlan::parse(bytes)?.resolve(base)
-    }
 }
 
 /// A plan as far as it can be read without its base.

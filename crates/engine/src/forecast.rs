@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use terrane_state::State;
 use terrane_value::{Marks, Path, PathStep, Str, Value};
 
-use crate::graph::{Cause, Edge, Graph, NodeKind};
+use crate::graph::{Edge, Graph, NodeKind};
 use crate::{Context, Plan};
 
 /// A shorter text is part of many others by chance.
@@ -113,8 +113,7 @@ fn derived_names(context: &Context<'_>, plan: &Plan) -> BTreeSet<(Str, Str)> {
             }),
             _ => true,
         };
-        let read =
-            graph.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value).filter(is_in_value);
+        let read = graph.value_edges(node).filter(is_in_value);
         sources[node] = match graph.resource(node) {
             Some(it) if new.contains(&it.address) && !lasting.contains(&it.address) => (true, false),
             Some(_) => (false, true),

@@ -13,7 +13,7 @@ use terrane_syntax::{Expr, ExprKind};
 use terrane_value::{PathStep, Str};
 
 use crate::Context;
-use crate::graph::{Cause, Edge, Graph, NodeId, NodeKind, ROOT, ResourceNode, path_of};
+use crate::graph::{Edge, Graph, NodeId, NodeKind, ROOT, ResourceNode, path_of};
 
 /// One reference that leads to the outputs of a `terraform_remote_state`.
 struct OutputUse {
@@ -56,7 +56,7 @@ impl Graph<'_> {
         let mut passed: FxHashMap<NodeId, Vec<PathStep>> = [(reader, Vec::new())].into_iter().collect();
         let mut uses = Vec::new();
         for &node in &self.order {
-            let edges = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
+            let edges = self.value_edges(node);
             let reads: Vec<_> =
                 edges.filter_map(|edge| Some((edge, passed.get(&edge.to)?.clone()))).collect();
             let exprs = if reads.is_empty() { Vec::new() } else { self.expressions(node) };

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::ConfigResource;
 use terrane_state::Dependencies;
 
-use super::{Cause, Graph, NodeId, ResourceNode};
+use super::{Cause, Edge, Graph, NodeId, ResourceNode};
 use crate::schedule::Dag;
 
 index_vec::define_index_type! {
@@ -200,15 +200,22 @@ impl Graph<'_> {
     }
 
     /// What `users` take values from, through any chain of named values. It ends at other resources, which are left out.
-    pub fn value_flow(&self, users: &BTreeSet<NodeId>) -> Vec<NodeId> {
-        let is_followed = |node: &NodeId| self.resource(*node).is_none() || users.contains(node);
-        let mut flow = Dag::with_steps(self.nodes.len());
-        for node in self.nodes.indices().filter(is_followed) {
-            let reads = self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value);
-            reads.for_each(|edge| flow.wait(node, edge.to));
-        }
-        let reached = flow.closure(users.iter().copied());
-        self.nodes.indices().filter(|node| reached[*node] && is_followed(node)).collect()
+    pub fn value_flow<'u>(&self, users: impl IntoIterator<Item = &'u NodeId> + Copy) -> Vec<NodeId> {
+        let mut is_followed: IndexVec<NodeId, bool> =
+            self.nodes.indices().map(|node| self.resource(node).is_none()).collect();
+        users.into_iter().for_each(|&node| is_followed[node] = true);
+        let sources = |node: NodeId| {
+            let is_followed = is_followed[node];
+            self.value_edges(node).filter(move |_| is_followed).map(|edge| edge.to)
+        };
+        let flow: Dag<NodeId> = self.nodes.indices().map(sources).collect();
+        let reached = flow.closure(users.into_iter().copied());
+        self.nodes.indices().filter(|&node| reached[node] && is_followed[node]).collect()
+    }
+
+    /// The references from which a node takes values.
+    pub fn value_edges(&self, node: NodeId) -> impl Iterator<Item = &Edge> {
+        self.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value)
     }
 
     /// What the state records as the `dependencies` of a resource's objects. If that is what one of them has `stored`,

@@ -7,7 +7,7 @@ use terrane_value::{Type, Value};
 
 use super::planning::Planning;
 use crate::ResourceChange;
-use crate::graph::{Cause, NodeId};
+use crate::graph::NodeId;
 
 impl Planning<'_> {
     pub(super) fn prior_state(&self, mut updates: Vec<Update>, changes: &[ResourceChange]) -> State {
@@ -36,16 +36,12 @@ impl Planning<'_> {
     }
 
     fn data_sources_whose_id_is_used(&self) -> FxHashSet<NodeId> {
-        let edges = self
-            .walk
-            .graph
+        let graph = self.walk.graph;
+        let edges = graph
             .nodes
-            .iter()
-            .flat_map(|node| &node.edges)
-            .filter(|edge| edge.cause == Cause::Value)
-            .filter(|edge| {
-                self.walk.graph.resource(edge.to).is_some_and(|it| it.mode() == ResourceMode::Data)
-            });
+            .indices()
+            .flat_map(|node| graph.value_edges(node))
+            .filter(|edge| graph.resource(edge.to).is_some_and(|it| it.mode() == ResourceMode::Data));
         edges
             .filter(|edge| edge.path().first().is_none_or(|step| step.name() == Some("id")))
             .map(|edge| edge.to)

@@ -7,8 +7,7 @@ use terrane_state::State;
 use terrane_value::Str;
 
 use super::planning::Planning;
-use crate::graph::{Cause, NodeId};
-use crate::schedule::Dag;
+use crate::graph::NodeId;
 use crate::{OutputChange, RelevantAttribute, ResourceChange};
 
 impl Planning<'_> {
@@ -36,21 +35,13 @@ impl Planning<'_> {
         if starts.is_empty() {
             return Vec::new();
         }
-        let mut is_start = graph.per_node(false);
-        starts.iter().for_each(|&node| is_start[node] = true);
-        let reads = |node: NodeId| {
-            let is_followed = graph.resource(node).is_none() || is_start[node];
-            graph.nodes[node].edges.iter().filter(move |edge| is_followed && edge.cause == Cause::Value)
-        };
-        let flow: Dag<NodeId> = graph.nodes.indices().map(|node| reads(node).map(|edge| edge.to)).collect();
-        let reached = flow.closure(starts);
         // A destroy expands no block, so there the state says where each resource is.
         let mut stored = FxHashMap::<_, Vec<_>>::default();
         for address in prior_state.resources.keys().filter(|_| self.policy.blocks.are_recalled()) {
             stored.entry(graph.find_resource(&address.config())).or_default().push(address);
         }
         let mut seen = FxHashSet::default();
-        let edges = graph.nodes.indices().filter(|&node| reached[node]).flat_map(reads);
+        let edges = graph.value_flow(&starts).into_iter().flat_map(|node| graph.value_edges(node));
         let edges = edges.filter(|edge| graph.resource(edge.to).is_some());
         let attributes =
             edges.filter(|edge| seen.insert((edge.to, edge.key(), edge.path()))).flat_map(|edge| {

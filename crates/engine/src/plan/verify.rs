@@ -14,7 +14,7 @@ use super::planning::Planning;
 use super::policy::Policy;
 use super::{Moved, Setting};
 use crate::differences::{attribute_name, differences, listed, overlap};
-use crate::graph::{Cause, Graph, NodeId, NodeKind, ResourceNode};
+use crate::graph::{Graph, NodeId, NodeKind, ResourceNode};
 use crate::{Action, Context, Inputs, Mode, Plan, PlanOptions, ResourceChange, Selection, decode_object};
 
 /// Reads all that the plan has read again, and gives an error for each thing that has changed.
@@ -119,13 +119,11 @@ fn used_data<'g>(graph: &'g Graph<'_>, plan: &Plan) -> BTreeMap<NodeId, Vec<&'g 
         kind => matches!(kind, NodeKind::Expand),
     }));
     users.extend(plan.invocations.all.iter().filter_map(|it| Some(graph.find_action(&it.address)?.0)));
-    let edges = graph.value_flow(&users).into_iter().flat_map(|node| &graph.nodes[node].edges);
+    let edges = graph.value_flow(&users).into_iter().flat_map(|node| graph.value_edges(node));
     // The data source of a check is read by the apply anyway.
     let is_data = |it: &ResourceNode<'_>| it.mode() == ResourceMode::Data && it.block.check.is_none();
     let mut used = BTreeMap::<_, Vec<_>>::new();
-    for edge in
-        edges.filter(|edge| edge.cause == Cause::Value && graph.resource(edge.to).is_some_and(is_data))
-    {
+    for edge in edges.filter(|edge| graph.resource(edge.to).is_some_and(is_data)) {
         used.entry(edge.to).or_default().push(edge.path());
     }
     used

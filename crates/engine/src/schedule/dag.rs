@@ -85,11 +85,8 @@ impl<I: Idx> Dag<I> {
     }
 
     pub fn reversed(&self) -> Self {
-        let mut reversed = Dag::with_steps(self.len());
-        for (step, dependencies) in self.dependencies.iter_enumerated() {
-            dependencies.iter().for_each(|&dependency| reversed.wait(dependency, step));
-        }
-        reversed
+        let dependents = self.dependents();
+        self.dependencies.indices().map(|step| dependents.of(step).iter().copied()).collect()
     }
 
     pub(super) fn dependents(&self) -> Dependents<I> {
@@ -240,6 +237,8 @@ mod tests {
         let dag = dag(5, &[(4, 1), (0, 1), (0, 1), (1, 4), (3, 0), (3, 3)]);
         let (dependents, reversed) = (dag.dependents(), dag.reversed());
         (0..5).map(StepId::new).for_each(|it| assert_eq!(dependents.of(it), reversed.dependencies(it)));
+        let numbers = |step| dependents.of(StepId::new(step)).iter().map(|it| it.index()).collect::<Vec<_>>();
+        assert_eq!([0, 1, 2, 3, 4].map(numbers), [vec![3], vec![0, 0, 4], vec![], vec![3], vec![1]]);
     }
 
     #[test]

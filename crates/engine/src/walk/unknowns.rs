@@ -7,7 +7,7 @@ use terrane_diag::{Diagnostic, Kind, Span};
 use terrane_value::Value;
 
 use super::{Cell, Walk};
-use crate::graph::{Cause, Edge, NodeId, NodeKind};
+use crate::graph::{Edge, NodeId, NodeKind};
 
 /// Explaining an error reads the whole graph, so only the first few are explained.
 const MOST_EXPLAINED: usize = 20;
@@ -18,7 +18,7 @@ impl Walk<'_> {
     pub fn unknown_sources(&self, node: NodeId, place: Option<Span>) -> Vec<NodeId> {
         let is_there = |edge: &&Edge| place.is_none_or(|place| lies_within(edge.span, place));
         let (mut sources, mut seen) = (BTreeSet::new(), FxHashSet::default());
-        let mut pending: Vec<&Edge> = self.value_edges(node).filter(is_there).collect();
+        let mut pending: Vec<&Edge> = self.graph.value_edges(node).filter(is_there).collect();
         while let Some(edge) = pending.pop() {
             let target = &self.graph.nodes[edge.to];
             let module = &self.graph.modules[target.module];
@@ -31,16 +31,12 @@ impl Walk<'_> {
                 _ => std::slice::from_ref(&edge.to),
             };
             for &next in further.iter().filter(|&&it| self.has_unknown_value(it) && seen.insert(it)) {
-                pending.extend(self.value_edges(next));
+                pending.extend(self.graph.value_edges(next));
                 // An argument may be `each.value`, and an output may be of instances that cannot be told.
-                pending.extend(self.value_edges(module.expand));
+                pending.extend(self.graph.value_edges(module.expand));
             }
         }
         sources.into_iter().collect()
-    }
-
-    fn value_edges(&self, node: NodeId) -> impl Iterator<Item = &Edge> {
-        self.graph.nodes[node].edges.iter().filter(|edge| edge.cause == Cause::Value)
     }
 
     fn has_unknown_value(&self, node: NodeId) -> bool {

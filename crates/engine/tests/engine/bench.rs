@@ -8,7 +8,8 @@ use terrane_addr::{AbsResourceInstance, Provider};
 use terrane_config::{Config, EarlyInputs, Loader, LocatedModule, ModuleLocator, ModuleRequest, Snapshot};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{
-    Context, Inputs, Interrupt, Mode, Plan, PlanOptions, ProvisionerRun, Provisioners, Silent, decode_object,
+    Context, Inputs, Interrupt, Mode, ParsedPlan, Plan, PlanOptions, ProvisionerRun, Provisioners, Silent,
+    decode_object,
 };
 use terrane_lang::FunctionContext;
 use terrane_provider::Factories;
@@ -117,7 +118,7 @@ impl Bench {
     }
 
     pub fn open(&self, saved: &[u8]) -> Result<Plan, Diagnostic> {
-        Plan::decode(saved, &self.state)
+        ParsedPlan::parse(saved)?.resolve(&self.state)
     }
 
     pub fn run(&mut self) -> Vec<String> {

@@ -73,6 +73,14 @@ struct Spec {
     shortcuts: Shortcuts,
 }
 
+impl Spec {
+    fn of_executable(address: Address, executable: PathBuf, environment: Environment) -> Spec {
+        let executable = environment.resolve(executable);
+        let shortcuts = Shortcuts::safe_for(&address, &executable);
+        Spec { address, launch: Launch::Executable(executable), environment, shortcuts }
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Launch {
     Executable(PathBuf),
@@ -152,14 +160,12 @@ struct Pool {
 impl PluginFactory {
     /// The provider runs in the folder of `environment`, with its variables.
     pub fn new(address: Address, executable: PathBuf, environment: Environment) -> PluginFactory {
-        let executable = environment.resolve(executable);
-        let shortcuts = Shortcuts::safe_for(&address, &executable);
-        PluginFactory::of(Spec { address, launch: Launch::Executable(executable), environment, shortcuts })
+        PluginFactory::of(Spec::of_executable(address, executable, environment))
     }
 
     /// The same for an executable that `dev_overrides` names.
     pub fn overridden(address: Address, executable: PathBuf, environment: Environment) -> PluginFactory {
-        let spec = PluginFactory::new(address, executable, environment).plugin.spec.clone();
+        let spec = Spec::of_executable(address, executable, environment);
         PluginFactory::of(Spec { shortcuts: spec.shortcuts.for_development(), ..spec })
     }
 

@@ -31,11 +31,7 @@ impl Links {
 
 /// Each root waits for those that it reads.
 pub(super) fn reading_order<'l>(links: impl ExactSizeIterator<Item = &'l Links>) -> Dag<RootId> {
-    let mut dag = Dag::with_steps(links.len());
-    for (root, links) in links.enumerate() {
-        links.upstream().into_iter().for_each(|upstream| dag.wait(RootId::new(root), upstream));
-    }
-    dag
+    links.map(Links::upstream).collect()
 }
 
 /// The same with the stored links, except where one has turned around.
